@@ -92,6 +92,11 @@ func onKey(whole func(context.Context, string) error, one func(context.Context, 
 	}
 }
 
+func (a *API) resumeKey(ctx context.Context, queue, key string) error {
+	_, err := a.client.ResumeKey(ctx, queue, key)
+	return err
+}
+
 type subject struct {
 	Limit word   `json:"limit,omitempty" doc:"Without it, the queue itself or one of its keys."`
 	Key   []text `json:"key,omitempty" doc:"A value for each field that the limit is counted per."`

@@ -52,7 +52,7 @@ func (a *API) routes() []route {
 		on("retryJobs", "POST"+q+"/retry", admin, ok, "Run the selected jobs again", inBulk(a.client.RetryAll)),
 		on("deleteJobs", "POST"+q+"/delete", admin, ok, "Delete the selected archived jobs", inBulk(a.client.DeleteAll)),
 		on("pause", "POST"+q+"/pause", admin, done, "Pause the queue, or one key", onKey(a.client.Pause, a.client.PauseKey)),
-		on("resume", "POST"+q+"/resume", admin, done, "Resume the queue, or one key", onKey(a.client.Resume, a.client.ResumeKey)),
+		on("resume", "POST"+q+"/resume", admin, done, "Resume the queue, or one key", onKey(a.client.Resume, a.resumeKey)),
 		on("setOverride", "POST"+q+"/override", admin, done, "Give a limit, or one key of it, another size", a.override),
 		on("clearOverride", "POST"+q+"/override/clear", admin, done, "End an override", onTarget(a.client.ClearOverride)),
 		on("setSlowDown", "POST"+q+"/slow-down", admin, done, "Hold the queue, a key or a limit for a time", a.slowDown),

@@ -66,9 +66,17 @@ func (c *Client) PauseKey(ctx context.Context, queue, key string) error {
 	})
 }
 
-// ResumeKey ends a key's pause.
-func (c *Client) ResumeKey(ctx context.Context, queue, key string) error {
-	return c.control(ctx, queue, Target{Key: []string{key}}, func(l limit.Controls) error { return l.ClearSize(ctx, key) })
+// ResumeKey ends a key's pause, and reports whether it had one. Having none is no error,
+// so the call can be repeated, but it may mean that the key is mistyped.
+func (c *Client) ResumeKey(ctx context.Context, queue, key string) (wasPaused bool, err error) {
+	err = c.control(ctx, queue, Target{Key: []string{key}}, func(l limit.Controls) (err error) {
+		// Asked apart, since a script that go-redis sends again would find the pause gone.
+		if wasPaused, err = store.Open(c.rdb, queue).KeyPaused(ctx, key); err != nil {
+			return redisError(queue, err)
+		}
+		return l.ClearSize(ctx, key)
+	})
+	return wasPaused, err
 }
 
 var errNoLimit = badRequest("limit: name the limit to override")

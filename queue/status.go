@@ -102,10 +102,14 @@ func stateOf(job store.Job) State {
 }
 
 // Await polls a job until it has ended, and returns its status then. A job that is
-// forgotten when it completes gives [ErrNotFound].
+// forgotten when it completes gives [ErrNotFound], so enqueue it with a [Retention] or an [ID].
 func (c *Client) Await(ctx context.Context, queue, id string) (Status, error) {
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		s, err := c.Status(ctx, queue, id)
+		if errors.Is(err, ErrNotFound) {
+			return s, fmt.Errorf("%w: it may have completed and been forgotten: "+
+				"to await a job, enqueue it with queue.Retention or queue.ID; otherwise check the queue and the id", err)
+		}
 		if err != nil || s.State.Ended() {
 			return s, err
 		}

@@ -164,7 +164,8 @@ func TestAJobSaysWhatHoldsIt(t *testing.T) {
 	if o := f.overview(); fmt.Sprint(o.PausedKeys) != "[a]" || !o.Keys[0].Paused || !o.EmptyAt.IsZero() {
 		t.Errorf("the overview is %+v", o)
 	}
-	f.must(f.client.ResumeKey(ctx, kind.Queue, "a"))
+	_, err := f.client.ResumeKey(ctx, kind.Queue, "a")
+	f.must(err)
 
 	f.must(f.client.SlowDown(ctx, kind.Queue, queue.Target{Key: []string{"a"}}, time.Hour))
 	f.wantWait(f.explain(id).Wait, "slow_down", `The key "a" is slowed down`)

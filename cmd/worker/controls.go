@@ -56,7 +56,10 @@ func pauseCommand(o *options) *cobra.Command {
 func resumeCommand(o *options) *cobra.Command {
 	var c control
 	return c.command(o, "resume --queue NAME [--key KEY]", "End a pause", func(ctx context.Context, op *operation) (string, error) {
-		return "resumed", c.queueOrKeys(ctx, op, op.client.Resume, op.client.ResumeKey)
+		return "resumed", c.queueOrKeys(ctx, op, op.client.Resume, func(ctx context.Context, queue, key string) error {
+			_, err := op.client.ResumeKey(ctx, queue, key)
+			return err
+		})
 	})
 }
 

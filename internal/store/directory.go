@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/store/pb"
 )
 
@@ -32,6 +33,16 @@ func (q *Queue) Exists(ctx context.Context) (bool, error) {
 // SetPaused pauses or resumes the queue in asynq's way, which stock servers heed too.
 func (q *Queue) SetPaused(ctx context.Context, paused bool) error {
 	return pauseScript.Run(ctx, q.rdb, q.keys, paused).Err()
+}
+
+// KeyPaused reports whether a key is paused by itself. A long key may be given as its hash.
+func (q *Queue) KeyPaused(ctx context.Context, key string) (bool, error) {
+	values := []string{limit.Value(key)}
+	if limit.IsHash(key) {
+		values = append(values, key)
+	}
+	pauses, err := q.rdb.HMGet(ctx, limit.Key(KeySwitch(q.name))+":sizes", values...).Result()
+	return slices.ContainsFunc(pauses, func(pause any) bool { return pause != nil }), err
 }
 
 // Wake makes the queue's workers look at it now, rather than at their next tick.
