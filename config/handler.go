@@ -93,9 +93,6 @@ func (h HTTP) check() error {
 	if u, err := url.Parse(h.URL); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		return errors.New("url: give the endpoint's whole URL, such as http://127.0.0.1:9000/jobs")
 	}
-	if h.Timeout < 0 {
-		return fmt.Errorf("timeout: %v is negative: give a time such as 10s", h.Timeout)
-	}
 	if most := h.MaxResult; most != nil && (*most < 0 || *most > worker.MaxResult) {
 		return fmt.Errorf("max_result: %d is out of range: give a number of bytes from 0 to %d", *most, worker.MaxResult)
 	}

@@ -72,8 +72,6 @@ func (c Code) check() error {
 		return errors.New("is: only slow_down has a scope and a wait: remove them")
 	case c.Scope != "" && !slices.Contains(scopes, provider.Scope(c.Scope)):
 		return fmt.Errorf("scope: %q is unknown: use one of %q", c.Scope, scopes)
-	case c.Wait < 0:
-		return fmt.Errorf("wait: %s is negative: give a time such as 30s", c.Wait)
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/span"
 )
 
 // resolve returns what a single value says. A value from the file has its
@@ -37,11 +39,7 @@ func convertValue(to reflect.Type, value any) (any, error) {
 	}
 	switch {
 	case to == reflect.TypeFor[time.Duration]():
-		d, err := time.ParseDuration(strings.Join(strings.Fields(strings.ToLower(s)), ""))
-		if err != nil {
-			return nil, fmt.Errorf("%q is not a length of time: give a number with a unit, such as 500ms, 10s, 5m or 48h", s)
-		}
-		return d, nil
+		return span.Parse(s)
 	case reflect.Zero(to).CanInt():
 		n, err := strconv.ParseInt(strings.ReplaceAll(s, "_", ""), 10, to.Bits())
 		if err != nil {

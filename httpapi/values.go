@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/sluice/sluice/internal/span"
 )
 
 // The types here refuse a value as a [json.UnmarshalTypeError], to which the decoder
@@ -21,7 +23,7 @@ func refuse[T any](value []byte) error {
 func expected(t reflect.Type) string {
 	switch t {
 	case reflect.TypeFor[duration]():
-		return `a length of time with a unit, such as "30s" or "1h30m"`
+		return `a length of time with a unit, such as "30s", "1h30m" or "7d"`
 	case reflect.TypeFor[instant]():
 		return `a time in RFC 3339, such as "2030-01-31T09:00:00+08:00"`
 	case reflect.TypeFor[text](), reflect.TypeFor[word]():
@@ -57,9 +59,7 @@ func fromString[T, V any](data []byte, parse func(string) (V, error)) (V, error)
 type duration struct{ time.Duration }
 
 func (d *duration) UnmarshalJSON(data []byte) (err error) {
-	if d.Duration, err = fromString[duration](data, time.ParseDuration); d.Duration < 0 {
-		return refuse[duration](data)
-	}
+	d.Duration, err = fromString[duration](data, span.Parse)
 	return err
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/span"
 	"github.com/sluice/sluice/queue"
 )
 
@@ -15,7 +15,7 @@ import (
 type control struct {
 	queue.Target
 	size   int
-	length time.Duration
+	length span.Flag
 	clear  bool
 }
 
@@ -79,7 +79,7 @@ func (c *control) queueOrKeys(ctx context.Context, op *operation,
 
 func (c *control) addLimitFlags(cmd *cobra.Command, length, setter string) *cobra.Command {
 	cmd.Flags().StringVar(&c.Limit, "limit", "", "`name` of the limit")
-	cmd.Flags().DurationVar(&c.length, "for", 0, length)
+	cmd.Flags().Var(&c.length, "for", length)
 	cmd.Flags().BoolVar(&c.clear, "clear", false, "remove it")
 	cmd.MarkFlagsOneRequired(setter, "clear")
 	cmd.MarkFlagsMutuallyExclusive(setter, "clear")
@@ -94,10 +94,10 @@ func overrideCommand(o *options) *cobra.Command {
 				return "override cleared", op.client.ClearOverride(ctx, op.queue, c.Target)
 			}
 			done := fmt.Sprintf("size %d until cleared", c.size)
-			if c.length > 0 {
+			if c.length.Duration > 0 {
 				done = fmt.Sprintf("size %d for %s", c.size, c.length)
 			}
-			return done, op.client.Override(ctx, op.queue, c.Target, c.size, c.length)
+			return done, op.client.Override(ctx, op.queue, c.Target, c.size, c.length.Duration)
 		})
 	cmd.Flags().IntVar(&c.size, "size", 0, "the count per period, or the `number` of slots; 0 closes the limit")
 	return c.addLimitFlags(cmd, "end the override after this `time`", "size")
@@ -110,7 +110,7 @@ func slowDownCommand(o *options) *cobra.Command {
 			if c.clear {
 				return "slow-down cleared", op.client.ClearSlowDown(ctx, op.queue, c.Target)
 			}
-			return "held for " + c.length.String(), op.client.SlowDown(ctx, op.queue, c.Target, c.length)
+			return "held for " + c.length.String(), op.client.SlowDown(ctx, op.queue, c.Target, c.length.Duration)
 		})
 	return c.addLimitFlags(cmd, "hold for this `time`, such as 10m", "for")
 }

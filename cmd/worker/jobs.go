@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/span"
 	"github.com/sluice/sluice/queue"
 )
 
@@ -68,7 +69,7 @@ func contentText(c queue.Content) string {
 // A selection is a filter as flags give it.
 type selection struct {
 	queue.Bulk
-	olderThan time.Duration
+	olderThan span.Flag
 }
 
 func (s *selection) addFlags(cmd *cobra.Command, states string) *cobra.Command {
@@ -79,16 +80,12 @@ func (s *selection) addFlags(cmd *cobra.Command, states string) *cobra.Command {
 	flags.StringVar(&s.Type, "type", "", "only jobs of this `type`")
 	flags.StringVar((*string)(&s.State), "state", "", "only jobs in this `state`: "+states)
 	if cmd.Name() != "cancel" {
-		flags.DurationVar(&s.olderThan, "older-than", 0, "only jobs archived longer ago than this `time`, such as 720h")
+		flags.Var(&s.olderThan, "older-than", "only jobs archived longer ago than this `time`, such as 30d")
 	}
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if s.olderThan < 0 {
-			return fmt.Errorf("--older-than: %s is negative: give a time such as 720h", s.olderThan)
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if s.olderThan.Duration > 0 {
+			s.Before = time.Now().Add(-s.olderThan.Duration)
 		}
-		if s.olderThan > 0 {
-			s.Before = time.Now().Add(-s.olderThan)
-		}
-		return nil
 	}
 	return cmd
 }

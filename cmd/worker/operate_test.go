@@ -74,6 +74,8 @@ func TestCommandsOperateAQueue(t *testing.T) {
 		{"cancel -q sms --id typo", 1, "no such job"},
 		{"cancel -q sms --tag spring --state waiting --json", 0, `"jobs":3`},
 		{"retry -q sms --id " + id, 0, "Jobs retried: 1"},
+		{"delete -q sms --state cancelled --older-than 30d", 0, "Jobs deleted: 0"},
+		{"delete -q sms --older-than 30", 1, "older-than.*give a number with a unit"},
 		{"delete -q sms --state cancelled", 0, "Jobs deleted: 2"},
 		{"override -q sms --limit account", 1, "size clear"},
 		{"override -q sms --limit account --clear", 0, "cleared"},

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/sluice/sluice/internal/span"
 )
 
 const (
@@ -38,7 +40,7 @@ func Parse(spec, zone string) (s Schedule, err error) {
 	case isEvery && zone != "":
 		return s, errors.New("zone: @every does not follow the time of day: remove the zone, or use cron fields")
 	case isEvery:
-		s.every, err = time.ParseDuration(strings.ReplaceAll(period, " ", ""))
+		s.every, err = span.Parse(period)
 		if err != nil || s.every < time.Second || s.every%time.Second != 0 {
 			return s, fmt.Errorf(`cron: %q needs a whole number of seconds, such as "@every 90s" or "@every 36h"`, spec)
 		}
