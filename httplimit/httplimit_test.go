@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/httplimit"
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/semaphore"
 	"github.com/sluice/sluice/throttle"
@@ -32,7 +32,7 @@ func open(t *testing.T, rdb redis.UniversalClient, c httplimit.Config) *httplimi
 	c.Timeout, c.Logger = cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Keys = map[string]func(*http.Request) string{"user": func(r *http.Request) string { return r.URL.Query().Get("user") }}
 	c.Plan = func(r *http.Request) string { return r.URL.Query().Get("plan") }
-	return permittest.Must(httplimit.New(rdb, c))(t)
+	return expect.Value(httplimit.New(rdb, c))(t)
 }
 
 func site() *http.ServeMux {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,8 +16,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/proctest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/provider"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/semaphore"
@@ -47,16 +47,9 @@ func setUp(t *testing.T, c provider.Config) *fixture {
 	}))
 	t.Cleanup(server.Close)
 	transport, err := provider.NewTransport(f.rdb, c)
-	f.must(err)
+	expect.NoError(f, err)
 	f.client, f.url = &http.Client{Transport: transport}, server.URL
 	return f
-}
-
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
 }
 
 func (f *fixture) open(ctx context.Context, path, body string) (*http.Response, error) {
@@ -92,22 +85,8 @@ func (f *fixture) refuser(ctx context.Context, path, body string) string {
 
 // job runs one job of the user u on the queue q, at most once, and returns how it ended.
 func (f *fixture) job(limits []worker.Limit, handle func(context.Context) error) queue.Status {
-	w, err := worker.New(f.rdb, worker.Config{Logger: slog.New(slog.DiscardHandler), Queues: []worker.Queue{
-		{Name: "q", Key: "user", Limits: limits, Retry: worker.Retry{Max: new(0)}},
-	}})
-	f.must(err)
-	w.HandleQueue("q", func(ctx context.Context, _ *queue.Meta) error { return handle(ctx) })
-	ctx, stop := context.WithTimeout(f.Context(), proctest.Patience)
-	var running sync.WaitGroup
-	running.Go(func() { _ = w.Run(ctx) })
-	defer running.Wait()
-	defer stop()
-	client := queue.NewClient(f.rdb)
-	_, err = client.Enqueue(ctx, "q", queue.Request{Type: "t", Payload: []byte(`{"user":"u"}`), Options: []queue.Option{queue.ID("job")}})
-	f.must(err)
-	status, err := client.Await(ctx, "q", "job")
-	f.must(err)
-	return status
+	return workertest.RunJob(f, f.rdb, worker.Queue{Name: "q", Key: "user", Limits: limits}, `{"user":"u"}`,
+		func(ctx context.Context, _ *queue.Meta) error { return handle(ctx) })
 }
 
 func TestCallsAreChargedUnderEveryRouteThatMatches(t *testing.T) {
@@ -136,7 +115,7 @@ func TestCallsWaitForTheirRate(t *testing.T) {
 	f := setUp(t, provider.Config{Routes: []provider.Route{{Rates: []throttle.Limit{{Name: "rate", Rate: "10/s"}}}}})
 	began := time.Now()
 	for range 4 {
-		f.must(f.post(t.Context(), "/", "x"))
+		expect.NoError(f, f.post(t.Context(), "/", "x"))
 	}
 	if took := time.Since(began); took < 300*time.Millisecond {
 		t.Errorf("four calls took %s", took)
@@ -147,9 +126,9 @@ func TestASlotIsHeldUntilTheBodyIsClosed(t *testing.T) {
 	one := semaphore.Limit{Name: "slots", Slots: 1}
 	f := setUp(t, provider.Config{Replies: provider.WeChat, Routes: []provider.Route{{Slots: []semaphore.Limit{one}}}})
 	slots, err := semaphore.New(f.rdb, one)
-	f.must(err)
+	expect.NoError(f, err)
 	resp, err := f.open(t.Context(), "/", "{}")
-	f.must(err)
+	expect.NoError(f, err)
 	if _, err := slots.TryAcquire(t.Context()); !errors.Is(err, semaphore.ErrFull) {
 		t.Errorf("with the body open: %v", err)
 	}
@@ -157,7 +136,7 @@ func TestASlotIsHeldUntilTheBodyIsClosed(t *testing.T) {
 	if err := f.post(t.Context(), "/break", "{}"); err == nil {
 		t.Error("a broken connection gave no error")
 	}
-	f.must(f.post(t.Context(), "/", "{}"))
+	expect.NoError(f, f.post(t.Context(), "/", "{}"))
 }
 
 func TestAJobPaysForItsFirstCallAndLendsItsSlot(t *testing.T) {

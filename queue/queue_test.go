@@ -1,7 +1,6 @@
 package queue_test
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -17,7 +16,9 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -39,28 +40,17 @@ func published(t *testing.T, q worker.Queue) (*redis.Client, *queue.Client) {
 
 func publish(t *testing.T, rdb *redis.Client, q worker.Queue) {
 	q.Name = exports.Queue
-	w, err := worker.New(rdb, worker.Config{Queues: []worker.Queue{q}, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	go func() { <-w.Ready(); cancel() }()
-	if err := w.Run(ctx); err != nil {
-		t.Fatal(err)
-	}
+	w := expect.Value(worker.New(rdb, worker.Config{Queues: []worker.Queue{q}, Logger: slog.New(slog.DiscardHandler)}))(t)
+	workertest.Start(t, w)()
 }
 
 // waiting returns the numbers of the waiting jobs, in order, as asynq reads them.
 func waiting(t *testing.T, rdb *redis.Client) (numbers []int) {
 	tasks, err := asynq.NewInspectorFromRedisClient(rdb).ListAggregatingTasks(exports.Queue, "sluice", asynq.PageSize(10_000))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	for _, task := range tasks {
 		args, err := exports.Decode(task.Payload)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		numbers = append(numbers, args.N)
 	}
 	return numbers
@@ -229,9 +219,7 @@ func TestCancelEndsAWaitingJobAndFreesItsUniqueLock(t *testing.T) {
 	_, client := published(t, worker.Queue{})
 	ctx, unique := t.Context(), queue.UniqueBy("report", time.Hour)
 	id, err := exports.Enqueue(ctx, client, export{N: 1}, unique, queue.Tags("a", "b"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	if _, err := exports.Enqueue(ctx, client, export{N: 2}, unique); !errors.Is(err, queue.ErrDuplicate) {
 		t.Errorf("a second unique job: %v", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/semaphore"
 )
@@ -20,9 +20,9 @@ func TestALeaseIsRenewedUntilTheFunctionReturns(t *testing.T) {
 	scripts := redistest.CountScripts(rdb)
 	s := open(t, rdb, brief)
 	ctx, cancel := context.WithCancel(t.Context())
-	permittest.Check(t, s.Run(ctx, func(_ context.Context, lease *semaphore.Lease) error {
+	expect.NoError(t, s.Run(ctx, func(_ context.Context, lease *semaphore.Lease) error {
 		cancel()
-		permittest.Eventually(t, "it outlives its first term", func() bool { return scripts.Load() > 4 })
+		expect.Eventually(t, "it outlives its first term", func() bool { return scripts.Load() > 4 })
 		expectFull(t, s)
 		return lease.Context().Err()
 	}))
@@ -64,7 +64,7 @@ func TestAnEmptyRestartEndsTheLeaseAndKeepsTheWaiter(t *testing.T) {
 	awaitLine(t, rdb, 1)
 	server.Restart()
 	<-first.Context().Done()
-	permittest.Check(t, <-done)
+	expect.NoError(t, <-done)
 	if cause, next := context.Cause(first.Context()), hold(t, s); !errors.Is(cause, semaphore.ErrLost) || next.Token() <= first.Token() {
 		t.Errorf("the lease ended with %v, and token %d follows %d", cause, next.Token(), first.Token())
 	}
@@ -73,12 +73,12 @@ func TestAnEmptyRestartEndsTheLeaseAndKeepsTheWaiter(t *testing.T) {
 func TestLeasesAreRenewedAndReleasedAtTheMemoryCap(t *testing.T) {
 	rdb := redistest.Real(t).Client()
 	ctx, s := t.Context(), open(t, rdb, one)
-	handle := permittest.Must(hold(t, s).Detach(ctx))(t)
-	permittest.Check(t, rdb.ConfigSet(ctx, "maxmemory", "1").Err())
-	permittest.Check(t, errors.Join(s.Renew(ctx, handle), s.Release(ctx, handle), s.Release(ctx, handle)))
+	handle := expect.Value(hold(t, s).Detach(ctx))(t)
+	expect.NoError(t, rdb.ConfigSet(ctx, "maxmemory", "1").Err())
+	expect.NoError(t, errors.Join(s.Renew(ctx, handle), s.Release(ctx, handle), s.Release(ctx, handle)))
 	if _, err := s.TryAcquire(ctx); !errors.Is(err, semaphore.ErrUnavailable) {
 		t.Errorf("a new lease: %v", err)
 	}
-	permittest.Check(t, rdb.ConfigSet(ctx, "maxmemory", "0").Err())
+	expect.NoError(t, rdb.ConfigSet(ctx, "maxmemory", "0").Err())
 	hold(t, s)
 }

@@ -7,9 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/limit"
-	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/semaphore"
 	"github.com/sluice/sluice/throttle"
@@ -19,7 +20,7 @@ import (
 func TestJobsAndDirectCallsShareLimits(t *testing.T) {
 	t.Parallel()
 	rdb, kind := redistest.New(t), queue.Kind[int]{Queue: "q", Type: "test"}
-	w := permittest.Must(worker.New(rdb, worker.Config{Logger: slog.New(slog.DiscardHandler), Queues: []worker.Queue{{
+	w := expect.Value(worker.New(rdb, worker.Config{Logger: slog.New(slog.DiscardHandler), Queues: []worker.Queue{{
 		Name: "q", Limits: []worker.Limit{{Name: "one", Slots: 1}, {Name: "hourly", Window: "3/h"}},
 	}}}))(t)
 	started, finish := make(chan int, 3), make(chan struct{})
@@ -28,12 +29,10 @@ func TestJobsAndDirectCallsShareLimits(t *testing.T) {
 		<-finish
 		return nil
 	})
-	ctx, stop := context.WithCancel(t.Context())
-	stopped := make(chan error)
-	go func() { stopped <- w.Run(ctx) }()
-	defer func() { stop(); permittest.Check(t, <-stopped) }()
+	ctx := t.Context()
+	workertest.Start(t, w)
 	defer close(finish)
-	permittest.Must(kind.EnqueueAll(ctx, queue.NewClient(rdb), slices.Values([]int{1, 2, 3})))(t)
+	expect.Value(kind.EnqueueAll(ctx, queue.NewClient(rdb), slices.Values([]int{1, 2, 3})))(t)
 	<-started
 
 	// The step that settles the first job hands its slot to the waiter, not to the second.
@@ -45,14 +44,14 @@ func TestJobsAndDirectCallsShareLimits(t *testing.T) {
 	awaitLine(t, rdb, 1)
 	finish <- struct{}{}
 	lease := <-leases
-	hourly := permittest.Must(throttle.Config{Timeout: time.Minute}.New(rdb, throttle.Limit{Use: "q/hourly"}))(t)
-	if d := permittest.Must(hourly.Allow(ctx))(t); !d.Allowed || d.Remaining != 1 || len(started) > 0 {
+	hourly := expect.Value(throttle.Config{Timeout: time.Minute}.New(rdb, throttle.Limit{Use: "q/hourly"}))(t)
+	if d := expect.Value(hourly.Allow(ctx))(t); !d.Allowed || d.Remaining != 1 || len(started) > 0 {
 		t.Errorf("beside one job, a direct call got %+v", d)
 	}
 
 	// The release wakes the queue. Its job takes the last permit.
-	permittest.Check(t, lease.Release(ctx))
-	if n, d := <-started, permittest.Must(hourly.Allow(ctx))(t); n != 2 || d.Allowed {
+	expect.NoError(t, lease.Release(ctx))
+	if n, d := <-started, expect.Value(hourly.Allow(ctx))(t); n != 2 || d.Allowed {
 		t.Errorf("job %d started, and a direct call got %+v", n, d)
 	}
 	if l, _, err := limit.Definition(ctx, rdb, "q/hourly"); err != nil || l.Per == nil {

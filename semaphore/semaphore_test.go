@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
@@ -25,13 +26,13 @@ var one = semaphore.Limit{Name: "q/one", Slots: 1, Lease: time.Minute}
 
 func open(t *testing.T, rdb redis.UniversalClient, l semaphore.Limit) *semaphore.Semaphore {
 	t.Helper()
-	return permittest.Must(semaphore.New(rdb, l))(t)
+	return expect.Value(semaphore.New(rdb, l))(t)
 }
 
 // hold takes a slot until the test ends, at the latest.
 func hold(t *testing.T, s *semaphore.Semaphore, keys ...string) *semaphore.Lease {
 	t.Helper()
-	lease := permittest.Must(s.TryAcquire(t.Context(), keys...))(t)
+	lease := expect.Value(s.TryAcquire(t.Context(), keys...))(t)
 	t.Cleanup(func() { _ = lease.Release(t.Context()) })
 	return lease
 }
@@ -45,7 +46,7 @@ func expectFull(t *testing.T, s *semaphore.Semaphore, keys ...string) {
 
 func awaitLine(t *testing.T, rdb redis.UniversalClient, length int) {
 	t.Helper()
-	permittest.Eventually(t, "the line has its length", func() bool {
+	expect.Eventually(t, "the line has its length", func() bool {
 		return rdb.ZCard(t.Context(), limit.Key(one.Name)+":line:").Val() == int64(length)
 	})
 }
@@ -86,7 +87,7 @@ func contend(t *testing.T, rdb redis.UniversalClient, l semaphore.Limit, most in
 }
 
 func TestSemaphore(t *testing.T) {
-	permittest.Conform(t, map[string]func(*testing.T, *redis.Client){
+	redistest.Conform(t, map[string]func(*testing.T, *redis.Client){
 		"holders never outnumber slots": func(t *testing.T, rdb *redis.Client) {
 			contend(t, rdb, semaphore.Limit{Name: "two", Slots: 2, Lease: time.Minute}, 2)
 		},
@@ -102,9 +103,9 @@ func TestSemaphore(t *testing.T) {
 			s := open(t, rdb, semaphore.Limit{Name: "user", Slots: 1, Per: "user"})
 			first := hold(t, s, "a")
 			hold(t, s, "b")
-			permittest.Check(t, first.Release(t.Context()))
+			expect.NoError(t, first.Release(t.Context()))
 			hold(t, s, "a")
-			permittest.Check(t, first.Release(t.Context()))
+			expect.NoError(t, first.Release(t.Context()))
 			expectFull(t, s, "a")
 		},
 		"waiters go in order of arrival, with rising tokens": func(t *testing.T, rdb *redis.Client) {
@@ -124,7 +125,7 @@ func TestSemaphore(t *testing.T) {
 				})
 				awaitLine(t, rdb, i+1)
 			}
-			permittest.Check(t, first.Release(t.Context()))
+			expect.NoError(t, first.Release(t.Context()))
 			waiters.Wait()
 			for want := range cap(order) {
 				if got := <-order; got != want {
@@ -146,7 +147,7 @@ func TestSemaphore(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			awaitLine(t, rdb, 0)
-			permittest.Check(t, first.Release(t.Context()))
+			expect.NoError(t, first.Release(t.Context()))
 			hold(t, s)
 		},
 		"a dead waiter delays the line only briefly": func(t *testing.T, rdb *redis.Client) {
@@ -154,7 +155,7 @@ func TestSemaphore(t *testing.T) {
 			first := hold(t, s)
 			dead := enter(t.Context(), open(t, dying, semaphore.Limit{Name: one.Name, Slots: 1, Lease: time.Hour}))
 			awaitLine(t, rdb, 1)
-			permittest.Check(t, dying.Close())
+			expect.NoError(t, dying.Close())
 			if <-dead == nil {
 				t.Error("a waiter without a connection got a slot")
 			}
@@ -162,16 +163,16 @@ func TestSemaphore(t *testing.T) {
 			defer cancel()
 			alive := enter(ctx, s)
 			awaitLine(t, rdb, 2)
-			permittest.Check(t, first.Release(t.Context()))
-			permittest.Check(t, <-alive)
+			expect.NoError(t, first.Release(t.Context()))
+			expect.NoError(t, <-alive)
 		},
 		"more slots wake the waiters": func(t *testing.T, rdb *redis.Client) {
 			s := open(t, rdb, one)
 			hold(t, s)
 			done := enter(t.Context(), s)
 			awaitLine(t, rdb, 1)
-			permittest.Check(t, semaphore.Control(rdb, one.Name).SetSize(t.Context(), semaphore.Override{Size: 2}))
-			permittest.Check(t, <-done)
+			expect.NoError(t, semaphore.Control(rdb, one.Name).SetSize(t.Context(), semaphore.Override{Size: 2}))
+			expect.NoError(t, <-done)
 		},
 		"a panic releases the slot": func(t *testing.T, rdb *redis.Client) {
 			s := open(t, rdb, one)
@@ -183,13 +184,13 @@ func TestSemaphore(t *testing.T) {
 
 func TestSemaphoreOnCluster(t *testing.T) {
 	t.Parallel()
-	contend(t, permittest.Cluster(t), semaphore.Limit{Name: "two", Slots: 2, Lease: time.Minute}, 2)
+	contend(t, redistest.Cluster(t), semaphore.Limit{Name: "two", Slots: 2, Lease: time.Minute}, 2)
 }
 
 func TestAcquireAndReleaseAreOneRoundTripEach(t *testing.T) {
 	rdb := redistest.New(t)
 	scripts := redistest.CountScripts(rdb)
-	permittest.Check(t, <-enter(t.Context(), open(t, rdb, one)))
+	expect.NoError(t, <-enter(t.Context(), open(t, rdb, one)))
 	if n := scripts.Load(); n != 2 {
 		t.Errorf("%d scripts", n)
 	}
@@ -209,12 +210,12 @@ func TestASlotIsHandedOverWithoutAsking(t *testing.T) {
 		return send()
 	})
 	done := enter(t.Context(), s)
-	permittest.Eventually(t, "the waiter has subscribed, and asked again", func() bool {
+	expect.Eventually(t, "the waiter has subscribed, and asked again", func() bool {
 		return scripts.Load() > 1 && len(rdb.PubSubChannels(t.Context(), "*").Val()) == 1
 	})
 	muted.Store(true)
-	permittest.Check(t, first.Release(t.Context()))
-	permittest.Check(t, <-done)
+	expect.NoError(t, first.Release(t.Context()))
+	expect.NoError(t, <-done)
 }
 
 func TestAHandleWorksInAnotherProcess(t *testing.T) {
@@ -222,11 +223,11 @@ func TestAHandleWorksInAnotherProcess(t *testing.T) {
 	l := semaphore.Limit{Name: "user", Slots: 1, Per: "user"}
 	ctx, here, there := t.Context(), open(t, rdb, l), open(t, rdb, l)
 	detach := func() string {
-		return permittest.Must(permittest.Must(here.Acquire(ctx, "a/b c"))(t).Detach(ctx))(t)
+		return expect.Value(expect.Value(here.Acquire(ctx, "a/b c"))(t).Detach(ctx))(t)
 	}
 	first := detach()
 	clock.Advance(9 * time.Second)
-	permittest.Check(t, there.Renew(ctx, first))
+	expect.NoError(t, there.Renew(ctx, first))
 	clock.Advance(9 * time.Second)
 	expectFull(t, here, "a/b c")
 
@@ -235,9 +236,9 @@ func TestAHandleWorksInAnotherProcess(t *testing.T) {
 	if err := there.Renew(ctx, first); !errors.Is(err, semaphore.ErrLost) {
 		t.Errorf("renewing an expired lease: %v", err)
 	}
-	permittest.Check(t, there.Release(ctx, first))
+	expect.NoError(t, there.Release(ctx, first))
 	expectFull(t, here, "a/b c")
-	permittest.Check(t, there.Release(ctx, second))
+	expect.NoError(t, there.Release(ctx, second))
 	detach()
 
 	for _, handle := range []string{"", "nonsense", second + "!", second[:20]} {

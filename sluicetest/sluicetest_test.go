@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/sluicetest"
 	"github.com/sluice/sluice/worker"
@@ -145,9 +146,7 @@ func TestJobsReturnsWholePayloadsOfOneKind(t *testing.T) {
 	long := SMS{Phone: "1", Text: strings.Repeat("长", queue.ListedBytes)}
 	_, err1 := Send.EnqueueAll(t.Context(), env.Client, slices.Values([]SMS{long, hello}))
 	_, err2 := queue.Kind[SMS]{Queue: "sms", Type: "other"}.Enqueue(t.Context(), env.Client, hello)
-	if err := errors.Join(err1, err2); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, errors.Join(err1, err2))
 	if jobs := sluicetest.Jobs(env, Send); len(jobs) != 2 || jobs[0].Args != long || jobs[1].Args != hello {
 		t.Errorf("got %+v", jobs)
 	}

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/throttle"
 )
@@ -89,16 +89,16 @@ func TestLimitsAtSetInstants(t *testing.T) {
 			rdb, clock := redistest.Frozen(t)
 			from := clock.Now()
 			if test.from != "" {
-				from = permittest.Must(time.Parse(time.RFC3339, test.from))(t)
+				from = expect.Value(time.Parse(time.RFC3339, test.from))(t)
 			}
 			test.limit.Name = "test"
 			for _, want := range test.instants {
 				clock.Set(from.Add(want.at))
 				// A new limiter remembers no refusal from before the clock was moved.
-				limiter := permittest.Must(patient.New(rdb, test.limit))(t).Cost(max(test.cost, 1))
+				limiter := expect.Value(patient.New(rdb, test.limit))(t).Cost(max(test.cost, 1))
 				got := instant{at: want.at}
 				for got.retry == 0 && got.allowed <= want.allowed {
-					if d := permittest.Must(limiter.Allow(t.Context()))(t); d.Allowed {
+					if d := expect.Value(limiter.Allow(t.Context()))(t); d.Allowed {
 						got.allowed++
 					} else {
 						got.retry = want.at + d.RetryAfter
@@ -128,9 +128,9 @@ func TestDecisionsSayWhatIsLeft(t *testing.T) {
 	} {
 		rdb, _ := redistest.Frozen(t)
 		test.limit.Name = name
-		limiter := permittest.Must(patient.New(rdb, throttle.Limit{Name: "wide", Quota: "100/day"}, test.limit))(t)
-		taken := permittest.Must(limiter.Cost(2).Allow(t.Context()))(t)
-		for _, d := range []throttle.Decision{taken, permittest.Must(limiter.Peek(t.Context()))(t), permittest.Must(limiter.Peek(t.Context()))(t)} {
+		limiter := expect.Value(patient.New(rdb, throttle.Limit{Name: "wide", Quota: "100/day"}, test.limit))(t)
+		taken := expect.Value(limiter.Cost(2).Allow(t.Context()))(t)
+		for _, d := range []throttle.Decision{taken, expect.Value(limiter.Peek(t.Context()))(t), expect.Value(limiter.Peek(t.Context()))(t)} {
 			if !d.Allowed || d.Limit != name || d.Size != 5 || d.Remaining != 3 || d.ResetAfter != test.reset {
 				t.Errorf("%s: %+v", name, d)
 			}

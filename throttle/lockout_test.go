@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/throttle"
 )
@@ -16,7 +16,7 @@ func TestFiveFailuresInARowLockForHalfAnHour(t *testing.T) {
 	rdb, clock := redistest.Frozen(t)
 	errDatabase := errors.New("the database is down")
 	try := func(account string, times int, ok bool, fault error) (checked int, err error) {
-		lockout := permittest.Must(patient.NewLockout(rdb, throttle.LockoutRule{Name: "login"}))(t)
+		lockout := expect.Value(patient.NewLockout(rdb, throttle.LockoutRule{Name: "login"}))(t)
 		for range times {
 			_, err = lockout.Try(t.Context(), account, func() (bool, error) { checked++; return ok, fault })
 		}
@@ -52,7 +52,7 @@ func TestFiveFailuresInARowLockForHalfAnHour(t *testing.T) {
 }
 
 func TestParallelGuessesCannotSlipPast(t *testing.T) {
-	lockout := permittest.Must(patient.NewLockout(redistest.New(t), throttle.LockoutRule{Name: "login"}))(t)
+	lockout := expect.Value(patient.NewLockout(redistest.New(t), throttle.LockoutRule{Name: "login"}))(t)
 	var checked atomic.Int64
 	var decided, guesses sync.WaitGroup
 	decided.Add(100)
@@ -69,7 +69,7 @@ func TestParallelGuessesCannotSlipPast(t *testing.T) {
 		})
 	}
 	guesses.Wait()
-	expect(t, "guesses checked", int(checked.Load()), 5)
-	permittest.Check(t, lockout.Unlock(t.Context(), "ann"))
-	expect(t, "tries after unlocking", permittest.Must(lockout.Peek(t.Context(), "ann"))(t).Remaining, 5)
+	wantCount(t, "guesses checked", int(checked.Load()), 5)
+	expect.NoError(t, lockout.Unlock(t.Context(), "ann"))
+	wantCount(t, "tries after unlocking", expect.Value(lockout.Peek(t.Context(), "ann"))(t).Remaining, 5)
 }

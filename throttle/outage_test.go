@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/throttle"
 )
@@ -30,8 +30,8 @@ func TestDecisionsComeWhileRedisIsAway(t *testing.T) {
 				t.Parallel()
 				server := redistest.Real(t)
 				rdb := server.Client()
-				limiter := permittest.Must(throttle.Config{Outage: test.outage}.New(rdb, throttle.Limit{Name: "test", Window: "100/h"}))(t)
-				permittest.Eventually(t, "a connection is warm", func() bool {
+				limiter := expect.Value(throttle.Config{Outage: test.outage}.New(rdb, throttle.Limit{Name: "test", Window: "100/h"}))(t)
+				expect.Eventually(t, "a connection is warm", func() bool {
 					_, err := limiter.Peek(t.Context())
 					return err == nil
 				})
@@ -57,7 +57,7 @@ func TestDecisionsComeWhileRedisIsAway(t *testing.T) {
 						waited++
 					}
 				}
-				expect(t, "allowed", allowed, test.allowed)
+				wantCount(t, "allowed", allowed, test.allowed)
 				if waited > 10 {
 					t.Errorf("%d calls waited for Redis", waited)
 				}
@@ -67,7 +67,7 @@ func TestDecisionsComeWhileRedisIsAway(t *testing.T) {
 				} else {
 					server.Restart()
 				}
-				permittest.Eventually(t, "Redis decides again", func() bool {
+				expect.Eventually(t, "Redis decides again", func() bool {
 					d, err := limiter.Allow(t.Context())
 					return err == nil && !d.Degraded
 				})

@@ -11,7 +11,7 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/throttle"
 )
@@ -93,11 +93,11 @@ func TestThePlotShowsWhatTheLimitersDo(t *testing.T) {
 		plot.Seconds = append(plot.Seconds, tick{n, n * pixelsPerSecond})
 	}
 	var svg bytes.Buffer
-	permittest.Check(t, template.Must(template.ParseFiles("testdata/algorithms.svg.tmpl")).Execute(&svg, plot))
+	expect.NoError(t, template.Must(template.ParseFiles("testdata/algorithms.svg.tmpl")).Execute(&svg, plot))
 	if *update {
-		permittest.Check(t, os.WriteFile(plotPath, svg.Bytes(), 0o644))
+		expect.NoError(t, os.WriteFile(plotPath, svg.Bytes(), 0o644))
 	}
-	if !bytes.Equal(permittest.Must(os.ReadFile(plotPath))(t), svg.Bytes()) {
+	if !bytes.Equal(expect.Value(os.ReadFile(plotPath))(t), svg.Bytes()) {
 		t.Errorf("%s is out of date: run go test ./throttle -run Plot -update", plotPath)
 	}
 }

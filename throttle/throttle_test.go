@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
@@ -23,21 +24,21 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func open(t *testing.T, rdb redis.UniversalClient, limits ...throttle.Limit) *throttle.Limiter {
 	t.Helper()
-	return permittest.Must(patient.New(rdb, limits...))(t)
+	return expect.Value(patient.New(rdb, limits...))(t)
 }
 
 // drain returns how many of n calls are allowed.
 func drain(t *testing.T, l *throttle.Limiter, n int, keys ...string) (allowed int) {
 	t.Helper()
 	for range n {
-		if permittest.Must(l.Allow(t.Context(), keys...))(t).Allowed {
+		if expect.Value(l.Allow(t.Context(), keys...))(t).Allowed {
 			allowed++
 		}
 	}
 	return allowed
 }
 
-func expect(t *testing.T, what string, got, want int) {
+func wantCount(t *testing.T, what string, got, want int) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %d, want %d", what, got, want)
@@ -53,7 +54,7 @@ var kinds = []throttle.Limit{
 }
 
 func TestLimiter(t *testing.T) {
-	permittest.Conform(t, map[string]func(*testing.T, *redis.Client){
+	redistest.Conform(t, map[string]func(*testing.T, *redis.Client){
 		"concurrent callers get exactly the limit": func(t *testing.T, rdb *redis.Client) {
 			for _, kind := range kinds {
 				var allowed atomic.Int64
@@ -65,7 +66,7 @@ func TestLimiter(t *testing.T) {
 					}
 				}
 				callers.Wait()
-				expect(t, kind.Name, int(allowed.Load()), 5)
+				wantCount(t, kind.Name, int(allowed.Load()), 5)
 			}
 		},
 		"all limits are charged or none": func(t *testing.T, rdb *redis.Client) {
@@ -73,35 +74,35 @@ func TestLimiter(t *testing.T) {
 				throttle.Limit{Name: "account", Window: "5/h"},
 				throttle.Limit{Name: "tenant", Window: "3/h", Per: "tenant"},
 				throttle.Limit{Name: "phone", Window: "2/h", Per: "tenant, phone"})
-			expect(t, "one phone", drain(t, limiter, 4, "a", "9007199254740992"), 2)
-			expect(t, "its tenant", drain(t, limiter, 4, "a", "9007199254740993"), 1)
-			expect(t, "another tenant", drain(t, limiter, 4, `{b} "c"`, "9007199254740992"), 2)
-			if d := permittest.Must(limiter.Allow(t.Context(), "c", "1"))(t); d.Allowed || d.Limit != "account" || d.RetryAfter < 59*time.Minute {
+			wantCount(t, "one phone", drain(t, limiter, 4, "a", "9007199254740992"), 2)
+			wantCount(t, "its tenant", drain(t, limiter, 4, "a", "9007199254740993"), 1)
+			wantCount(t, "another tenant", drain(t, limiter, 4, `{b} "c"`, "9007199254740992"), 2)
+			if d := expect.Value(limiter.Allow(t.Context(), "c", "1"))(t); d.Allowed || d.Limit != "account" || d.RetryAfter < 59*time.Minute {
 				t.Errorf("beyond the account: %+v", d)
 			}
-			permittest.Check(t, limiter.Reset(t.Context(), "a", "9007199254740992"))
-			expect(t, "after a reset that is not the account's", drain(t, limiter, 1, "a", "9007199254740992"), 0)
+			expect.NoError(t, limiter.Reset(t.Context(), "a", "9007199254740992"))
+			wantCount(t, "after a reset that is not the account's", drain(t, limiter, 1, "a", "9007199254740992"), 0)
 		},
 		"a script that is resent counts once": func(t *testing.T, rdb *redis.Client) {
 			redistest.Resend(rdb)
 			for _, kind := range kinds {
 				limiter := open(t, rdb, kind)
-				expect(t, kind.Name, drain(t, limiter, 4), 4)
-				d := permittest.Must(limiter.Allow(t.Context()))(t)
-				permittest.Check(t, limiter.Refund(t.Context(), d))
-				expect(t, kind.Name+" after a refund", drain(t, limiter, 3), 1)
+				wantCount(t, kind.Name, drain(t, limiter, 4), 4)
+				d := expect.Value(limiter.Allow(t.Context()))(t)
+				expect.NoError(t, limiter.Refund(t.Context(), d))
+				wantCount(t, kind.Name+" after a refund", drain(t, limiter, 3), 1)
 			}
 		},
 		"a refund and a reset give room back": func(t *testing.T, rdb *redis.Client) {
 			for _, kind := range kinds {
 				limiter := open(t, rdb, kind)
 				drain(t, limiter, 2)
-				d := permittest.Must(limiter.Cost(3).Allow(t.Context()))(t)
-				expect(t, kind.Name, drain(t, limiter, 1), 0)
-				permittest.Check(t, errors.Join(limiter.Refund(t.Context(), d), limiter.Refund(t.Context(), d)))
-				expect(t, kind.Name+" after a refund", drain(t, limiter, 6), 3)
-				permittest.Check(t, limiter.Reset(t.Context()))
-				expect(t, kind.Name+" after a reset", drain(t, limiter, 6), 5)
+				d := expect.Value(limiter.Cost(3).Allow(t.Context()))(t)
+				wantCount(t, kind.Name, drain(t, limiter, 1), 0)
+				expect.NoError(t, errors.Join(limiter.Refund(t.Context(), d), limiter.Refund(t.Context(), d)))
+				wantCount(t, kind.Name+" after a refund", drain(t, limiter, 6), 3)
+				expect.NoError(t, limiter.Reset(t.Context()))
+				wantCount(t, kind.Name+" after a reset", drain(t, limiter, 6), 5)
 			}
 		},
 		"a cost that cannot fit is an error": func(t *testing.T, rdb *redis.Client) {
@@ -114,7 +115,7 @@ func TestLimiter(t *testing.T) {
 		"reservations queue up to their bound": func(t *testing.T, rdb *redis.Client) {
 			limiter := open(t, rdb, throttle.Limit{Name: "rate", Rate: "1/h"})
 			for i := range 4 {
-				d := permittest.Must(limiter.Reserve(t.Context(), 150*time.Minute))(t)
+				d := expect.Value(limiter.Reserve(t.Context(), 150*time.Minute))(t)
 				if wait := max(time.Until(d.Start), d.RetryAfter); d.Allowed != (i < 3) || wait.Round(hour) != time.Duration(i)*hour {
 					t.Errorf("reservation %d: %+v", i, d)
 				}
@@ -123,10 +124,10 @@ func TestLimiter(t *testing.T) {
 		"one key's reservation holds up no other key": func(t *testing.T, rdb *redis.Client) {
 			limiter := open(t, rdb, throttle.Limit{Name: "all", Rate: "1/s", Burst: 10}, throttle.Limit{Name: "phone", Rate: "1/h", Per: "phone"})
 			drain(t, limiter, 1, "a")
-			if d := permittest.Must(limiter.Reserve(t.Context(), 2*hour, "a"))(t); d.Allowed || d.RetryAfter.Round(hour) != hour {
+			if d := expect.Value(limiter.Reserve(t.Context(), 2*hour, "a"))(t); d.Allowed || d.RetryAfter.Round(hour) != hour {
 				t.Errorf("got %+v", d)
 			}
-			expect(t, "another key", drain(t, limiter, 1, "b"), 1)
+			wantCount(t, "another key", drain(t, limiter, 1, "b"), 1)
 		},
 		"a published limit is followed": func(t *testing.T, rdb *redis.Client) {
 			limiter := open(t, rdb, throttle.Limit{Use: "sms/tenant", Per: "tenant"})
@@ -134,9 +135,9 @@ func TestLimiter(t *testing.T) {
 				t.Errorf("before it is published: %v", err)
 			}
 			permittest.Publish(t, rdb, limit.Spec{Name: "sms/tenant", Window: "2/h"}, "tenant")
-			expect(t, "published", drain(t, limiter, 2, "a"), 2)
+			wantCount(t, "published", drain(t, limiter, 2, "a"), 2)
 			permittest.Publish(t, rdb, limit.Spec{Name: "sms/tenant", Window: "3/h"}, "tenant")
-			expect(t, "raised", drain(t, limiter, 3, "a"), 1)
+			wantCount(t, "raised", drain(t, limiter, 3, "a"), 1)
 			if _, err := open(t, rdb, throttle.Limit{Use: "sms/tenant"}).Allow(t.Context()); !errors.Is(err, throttle.ErrUnsuitable) {
 				t.Errorf("without its key: %v", err)
 			}
@@ -149,45 +150,45 @@ func TestLimiter(t *testing.T) {
 			for name, spec := range map[string]limit.Spec{"sms/window": {Window: "10/day"}, "sms/rate": {Rate: "10/day", Burst: 10}} {
 				spec.Name = name
 				permittest.Publish(t, rdb, spec)
-				expect(t, name+", the share", drain(t, open(t, rdb, throttle.Limit{Use: name, Share: 0.3}), 10), 3)
-				expect(t, name+", the rest", drain(t, open(t, rdb, throttle.Limit{Use: name}), 10), 7)
+				wantCount(t, name+", the share", drain(t, open(t, rdb, throttle.Limit{Use: name, Share: 0.3}), 10), 3)
+				wantCount(t, name+", the rest", drain(t, open(t, rdb, throttle.Limit{Use: name}), 10), 7)
 			}
-			permittest.Check(t, throttle.Control(rdb, "sms/window").SetSize(t.Context(), throttle.Override{Size: 20}))
-			expect(t, "the share of an override", drain(t, open(t, rdb, throttle.Limit{Use: "sms/window", Share: 0.3}), 10), 3)
+			expect.NoError(t, throttle.Control(rdb, "sms/window").SetSize(t.Context(), throttle.Override{Size: 20}))
+			wantCount(t, "the share of an override", drain(t, open(t, rdb, throttle.Limit{Use: "sms/window", Share: 0.3}), 10), 3)
 		},
 		"a rate in use heeds a new hold": func(t *testing.T, rdb *redis.Client) {
 			limiter := open(t, rdb, throttle.Limit{Name: "user", Rate: "5/day", Burst: 5, Per: "user"})
-			before := permittest.Must(limiter.Allow(t.Context(), "a"))(t)
-			permittest.Check(t, throttle.Control(rdb, "user").Hold(t.Context(), hour, "a"))
-			expect(t, "the held key", drain(t, limiter, 1, "a"), 0)
-			after := permittest.Must(limiter.Allow(t.Context(), "b"))(t) // by another script
+			before := expect.Value(limiter.Allow(t.Context(), "a"))(t)
+			expect.NoError(t, throttle.Control(rdb, "user").Hold(t.Context(), hour, "a"))
+			wantCount(t, "the held key", drain(t, limiter, 1, "a"), 0)
+			after := expect.Value(limiter.Allow(t.Context(), "b"))(t) // by another script
 			if before.Remaining != 4 || after.Remaining != 4 || before.Size != after.Size || before.ResetAfter != after.ResetAfter {
 				t.Errorf("a first call got %+v, and then %+v", before, after)
 			}
 		},
 		"overrides and holds apply to one key": func(t *testing.T, rdb *redis.Client) {
 			limiter, controls := open(t, rdb, throttle.Limit{Name: "user", Window: "2/h", Per: "user"}), throttle.Control(rdb, "user")
-			permittest.Check(t, controls.SetSize(t.Context(), throttle.Override{Key: []string{"big"}, Size: 4}, throttle.Override{Key: []string{"closed"}}))
-			permittest.Check(t, controls.Hold(t.Context(), hour, "held"))
+			expect.NoError(t, controls.SetSize(t.Context(), throttle.Override{Key: []string{"big"}, Size: 4}, throttle.Override{Key: []string{"closed"}}))
+			expect.NoError(t, controls.Hold(t.Context(), hour, "held"))
 			for key, want := range map[string]int{"big": 4, "usual": 2, "closed": 0, "held": 0} {
-				expect(t, key, drain(t, limiter, 5, key), want)
+				wantCount(t, key, drain(t, limiter, 5, key), want)
 			}
-			permittest.Check(t, controls.ClearHold(t.Context(), "held"))
-			permittest.Eventually(t, "the refusal is checked again", func() bool { return drain(t, limiter, 1, "held") == 1 })
+			expect.NoError(t, controls.ClearHold(t.Context(), "held"))
+			expect.Eventually(t, "the refusal is checked again", func() bool { return drain(t, limiter, 1, "held") == 1 })
 		},
 	})
 }
 
 func TestLimiterOnCluster(t *testing.T) {
 	t.Parallel()
-	rdb := permittest.Cluster(t)
+	rdb := redistest.Cluster(t)
 	_, err := throttle.New(rdb, throttle.Limit{Name: "a/x", Rate: "1/s"}, throttle.Limit{Use: "b/y"})
 	if err == nil || !strings.Contains(err.Error(), "give them one owner") {
 		t.Errorf("limits of two owners: %v", err)
 	}
 	limiter := open(t, rdb, throttle.Limit{Name: "api/all", Quota: "5/366day"}, throttle.Limit{Name: "api/key", Window: "2/h", Per: "key"})
-	permittest.Check(t, throttle.Control(rdb, "api/key").SetSize(t.Context(), throttle.Override{Key: []string{"}{x}"}, Size: 3}))
-	expect(t, "a key with braces", drain(t, limiter, 5, "}{x}"), 3)
+	expect.NoError(t, throttle.Control(rdb, "api/key").SetSize(t.Context(), throttle.Override{Key: []string{"}{x}"}, Size: 3}))
+	wantCount(t, "a key with braces", drain(t, limiter, 5, "}{x}"), 3)
 	for _, key := range rdb.Keys(t.Context(), "*").Val() {
 		if !strings.HasPrefix(key, "sluice:{api}:") {
 			t.Errorf("%q is in another slot", key)
@@ -202,7 +203,7 @@ func TestConcurrentCallsShareRoundTrips(t *testing.T) {
 	limiter := open(t, rdb, throttle.Limit{Name: "user", Rate: "1/s", Per: "user"})
 	var callers sync.WaitGroup
 	for i := range 500 {
-		callers.Go(func() { expect(t, "a new key", drain(t, limiter, 1, fmt.Sprint(i)), 1) })
+		callers.Go(func() { wantCount(t, "a new key", drain(t, limiter, 1, fmt.Sprint(i)), 1) })
 	}
 	callers.Wait()
 	if n := scripts.Load(); n > 100 {
@@ -218,7 +219,7 @@ func TestAFloodStaysInTheProcess(t *testing.T) {
 	for i := range 10_000 {
 		allowed += drain(t, limiter, 1, "203.0.113.7", fmt.Sprint(i))
 	}
-	expect(t, "allowed", allowed, 3)
+	wantCount(t, "allowed", allowed, 3)
 	if n, most := scripts.Load(), 4+int64(time.Since(began)/(500*ms)); n > most {
 		t.Errorf("%d calls reached Redis, want at most %d", n, most)
 	}

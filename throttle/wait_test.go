@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/throttle"
 )
@@ -48,7 +48,7 @@ func pace(t *testing.T, size int, period time.Duration, callers int, limiters ..
 var perUser = throttle.Limit{Name: "user", Window: "10/h", Per: "user"}
 
 func TestWait(t *testing.T) {
-	permittest.Conform(t, map[string]func(*testing.T, *redis.Client){
+	redistest.Conform(t, map[string]func(*testing.T, *redis.Client){
 		"no period holds too many": func(t *testing.T, rdb *redis.Client) {
 			for _, l := range []throttle.Limit{{Name: "rate", Rate: "20/300ms"}, {Name: "window", Window: "20/300ms"}} {
 				pace(t, 20, 300*ms, 50, open(t, rdb, l, perUser), open(t, rdb, l, perUser))
@@ -60,9 +60,9 @@ func TestWait(t *testing.T) {
 			drain(t, limiter, 1)
 			done := make(chan error)
 			go func() { done <- limiter.Wait(t.Context()) }()
-			permittest.Eventually(t, "the waiter is refused", func() bool { return scripts.Load() > 1 })
-			permittest.Check(t, throttle.Control(rdb, "slow").SetSize(t.Context(), throttle.Override{Size: 1_000_000}))
-			permittest.Check(t, <-done)
+			expect.Eventually(t, "the waiter is refused", func() bool { return scripts.Load() > 1 })
+			expect.NoError(t, throttle.Control(rdb, "slow").SetSize(t.Context(), throttle.Override{Size: 1_000_000}))
+			expect.NoError(t, <-done)
 		},
 		"a wait that would be too long is refused at once": func(t *testing.T, rdb *redis.Client) {
 			limiter := open(t, rdb, throttle.Limit{Name: "slow", Rate: "1/day"})
@@ -106,7 +106,7 @@ func TestWaitersGoInOrderAndCostRedisLittle(t *testing.T) {
 	drain(t, limiter, 2, "first")
 	costly := make(chan error)
 	go func() { costly <- limiter.Cost(3).Wait(t.Context(), "costly") }()
-	permittest.Eventually(t, "the costly call asks again", func() bool { return scripts.Load() > 3 })
+	expect.Eventually(t, "the costly call asks again", func() bool { return scripts.Load() > 3 })
 
 	ctx, cancel := context.WithCancel(t.Context())
 	var cheap sync.WaitGroup
@@ -117,9 +117,9 @@ func TestWaitersGoInOrderAndCostRedisLittle(t *testing.T) {
 			}
 		})
 	}
-	permittest.Eventually(t, "it asks once more", func() bool { return scripts.Load() > 4 })
-	permittest.Check(t, controls.SetSize(t.Context(), throttle.Override{Size: 5}))
-	permittest.Check(t, <-costly)
+	expect.Eventually(t, "it asks once more", func() bool { return scripts.Load() > 4 })
+	expect.NoError(t, controls.SetSize(t.Context(), throttle.Override{Size: 5}))
+	expect.NoError(t, <-costly)
 	cancel()
 	cheap.Wait()
 	if n := scripts.Load(); n > 50 {
@@ -130,7 +130,7 @@ func TestWaitersGoInOrderAndCostRedisLittle(t *testing.T) {
 func TestAPermitThatComesTooLateIsNotUsed(t *testing.T) {
 	rdb := redistest.New(t)
 	limiter := open(t, rdb, throttle.Limit{Name: "test", Window: "1/10s"}) // a start may be 100 ms late
-	permittest.Must(limiter.Peek(t.Context()))(t)
+	expect.Value(limiter.Peek(t.Context()))(t)
 	var stalled atomic.Bool
 	var resumed time.Time
 	redistest.Intercept(rdb, func(send func() error) error {
@@ -141,7 +141,7 @@ func TestAPermitThatComesTooLateIsNotUsed(t *testing.T) {
 		}
 		return err
 	})
-	if d := permittest.Must(limiter.WaitWithin(t.Context(), 5*s))(t); !d.Allowed || !d.Latest.After(resumed) {
+	if d := expect.Value(limiter.WaitWithin(t.Context(), 5*s))(t); !d.Allowed || !d.Latest.After(resumed) {
 		t.Errorf("the reply came at %s, and led to %+v", resumed, d)
 	}
 }
@@ -174,6 +174,6 @@ func TestACancelledCallGivesItsPermitBack(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	close(gone)
-	permittest.Eventually(t, "the grant is followed by a refund", func() bool { return scripts.Load() == 2 })
-	expect(t, "permits", drain(t, limiter, 2), 1)
+	expect.Eventually(t, "the grant is followed by a refund", func() bool { return scripts.Load() == 2 })
+	wantCount(t, "permits", drain(t, limiter, 2), 1)
 }

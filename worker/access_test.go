@@ -19,6 +19,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/queue"
@@ -165,9 +166,7 @@ func TestTheDocumentedACLRuleAllowsEveryCommandInEveryScript(t *testing.T) {
 	call := regexp.MustCompile(`(?:call|batch)\('([A-Z]+)'`)
 	for _, path := range scripts {
 		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, err)
 		for _, match := range call.FindAllStringSubmatch(string(text), -1) {
 			if !slices.Contains(allowed, strings.ToLower(match[1])) {
 				t.Errorf("%s calls %s: add it to the rule in docs/guarantees.md", path, match[1])

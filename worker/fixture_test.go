@@ -12,14 +12,15 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/sluice/sluice/internal/expect"
+	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
 
-// patience bounds every wait. It is long, as nothing here tests speed.
-const patience = 30 * time.Second
+const patience = proctest.Patience
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
@@ -102,9 +103,7 @@ func (f *fixture) publish() {
 
 func (f *fixture) must(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+	expect.NoError(f, err)
 }
 
 func (f *fixture) enqueue(a args, options ...queue.Option) string {
@@ -127,11 +126,7 @@ func (f *fixture) enqueueMany(n int, a args, options ...queue.Option) {
 
 func (f *fixture) until(what string, done func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatalf("gave up waiting until %s; %d jobs have started", what, len(f.started()))
-		}
-	}
+	expect.Eventually(f, what, done)
 }
 
 func (f *fixture) started() []start {

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -96,9 +97,7 @@ func TestPromtoolAcceptsTheAlertsAndTheDashboardsQueries(t *testing.T) {
 			rules += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
 		}
 	}
-	if err := os.WriteFile(queries, []byte(rules), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.WriteFile(queries, []byte(rules), 0o600))
 	for _, args := range [][]string{{"check", "rules", alertsFile, queries}, {"test", "rules", "../configs/prometheus/alerts_test.yml"}} {
 		if out, err := exec.CommandContext(t.Context(), "promtool", args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, out)

@@ -6,30 +6,20 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/sluice/sluice/internal/embedded"
-	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
 
 func TestOperationsWorkOnEveryKindOfRedis(t *testing.T) {
-	connect := func(t *testing.T, options *redis.Options) redis.UniversalClient {
-		rdb := redis.NewClient(options)
-		t.Cleanup(func() { rdb.Close() })
-		return rdb
-	}
 	for name, open := range map[string]func(*testing.T) redis.UniversalClient{
-		"cluster": func(t *testing.T) redis.UniversalClient { return permittest.Cluster(t) },
-		"embedded": func(t *testing.T) redis.UniversalClient {
-			server, err := embedded.Start()
-			permittest.Check(t, err)
-			t.Cleanup(server.Close)
-			return connect(t, &redis.Options{Addr: server.Addr()})
-		},
+		"cluster":  func(t *testing.T) redis.UniversalClient { return redistest.Cluster(t) },
+		"embedded": func(t *testing.T) redis.UniversalClient { return redistest.Embedded(t) },
 		"with the documented ACL rule": func(t *testing.T) redis.UniversalClient {
 			server := redistest.Real(t)
-			return connect(t, &redis.Options{Addr: server.Addr, Username: "sluice", Password: redistest.AddUser(t, server.Client())})
+			rdb := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "sluice", Password: redistest.AddUser(t, server.Client())})
+			t.Cleanup(func() { rdb.Close() })
+			return rdb
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/forecast"
 	"github.com/sluice/sluice/internal/limit"
 )
@@ -14,9 +15,7 @@ func meter(t testing.TB, spec limit.Spec, room int) *forecast.Meter {
 	t.Helper()
 	spec.Name = "q/limit"
 	l, err := spec.Parse()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	return &forecast.Meter{Limit: &l, Weighed: true, Reading: forecast.Reading{Own: -1, Later: -1, Room: room, Pace: 1}}
 }
 

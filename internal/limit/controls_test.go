@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/limit"
-	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
 )
 
@@ -19,7 +19,7 @@ func listed(t *testing.T, list func(context.Context, uint64) ([]limit.Entry, uin
 	all := map[string]limit.Entry{}
 	for cursor := uint64(0); ; {
 		page, next, err := list(t.Context(), cursor)
-		permittest.Check(t, err)
+		expect.NoError(t, err)
 		for _, entry := range page {
 			all[strings.Join(entry.Key, "|")] = entry
 		}
@@ -33,12 +33,12 @@ func TestOverridesAndHoldsExpireAndLeaveNothing(t *testing.T) {
 	rdb, clock := redistest.Frozen(t)
 	ctx, controls, began := t.Context(), limit.Control(rdb, "sms/phone"), clock.Now()
 	long := strings.Repeat("x", 300)
-	permittest.Check(t, controls.SetSize(ctx,
+	expect.NoError(t, controls.SetSize(ctx,
 		limit.Override{Key: []string{"a b", "c"}, Size: 300_000_000, For: time.Minute},
 		limit.Override{Key: []string{"later"}, Size: 1, For: time.Hour},
 		limit.Override{Key: []string{long}, Size: 5}))
-	permittest.Check(t, controls.Hold(ctx, time.Minute))
-	permittest.Check(t, controls.Hold(ctx, time.Second))
+	expect.NoError(t, controls.Hold(ctx, time.Minute))
+	expect.NoError(t, controls.Hold(ctx, time.Second))
 
 	sizes, holds := listed(t, controls.Sizes), listed(t, controls.Holds)
 	if e := sizes["a b|c"]; len(sizes) != 3 || e.Size != 300_000_000 || !e.Until.Equal(began.Add(time.Minute)) {
@@ -52,7 +52,7 @@ func TestOverridesAndHoldsExpireAndLeaveNothing(t *testing.T) {
 	if sizes, holds := listed(t, controls.Sizes), listed(t, controls.Holds); len(sizes) != 2 || len(holds) != 0 {
 		t.Errorf("after a minute: %v and %v", sizes, holds)
 	}
-	permittest.Check(t, controls.ClearSize(ctx, sizes[limit.Value(long)].Key...))
+	expect.NoError(t, controls.ClearSize(ctx, sizes[limit.Value(long)].Key...))
 	if n := rdb.HLen(ctx, limit.Key("sms/phone")+":sizes").Val(); n != 1 {
 		t.Errorf("%d overrides are stored, want 1", n)
 	}
@@ -68,15 +68,15 @@ func TestChangesWakeTheQueuesThatWait(t *testing.T) {
 	rdb.SAdd(ctx, limit.Key("sms/.key")+":listeners", "timers")
 	wakes := rdb.Subscribe(ctx, "timers")
 	defer wakes.Close()
-	permittest.Must(wakes.Receive(ctx))(t)
+	expect.Value(wakes.Receive(ctx))(t)
 	for name, change := range map[string]func() error{
 		"SetSize":   func() error { return controls.SetSize(ctx, limit.Override{Key: []string{"a"}, Size: 1}) },
 		"ClearSize": func() error { return controls.ClearSize(ctx, "a") },
 		"ClearHold": func() error { return controls.ClearHold(ctx, "a") },
 	} {
 		rdb.ZAdd(ctx, "timers", redis.Z{Score: 9e15, Member: "sms/.key a"}, redis.Z{Score: 9e15, Member: "sms/.key b"})
-		permittest.Check(t, change())
-		permittest.Must(wakes.ReceiveTimeout(ctx, 30*time.Second))(t)
+		expect.NoError(t, change())
+		expect.Value(wakes.ReceiveTimeout(ctx, 30*time.Second))(t)
 		if due := rdb.ZMScore(ctx, "timers", "sms/.key a", "sms/.key b").Val(); due[0] != 0 || due[1] == 0 {
 			t.Errorf("after %s the gates are due at %v", name, due)
 		}
@@ -91,17 +91,17 @@ func TestManyOverridesOutliveARestartAndTheMemoryCap(t *testing.T) {
 	for i := range overrides {
 		overrides[i] = limit.Override{Key: []string{fmt.Sprint("user", i)}, Size: i, For: time.Duration(i%2) * time.Hour}
 	}
-	permittest.Check(t, controls.SetSize(ctx, overrides...))
-	permittest.Check(t, rdb.Save(ctx).Err())
+	expect.NoError(t, controls.SetSize(ctx, overrides...))
+	expect.NoError(t, rdb.Save(ctx).Err())
 	server.Restart()
 
-	permittest.Check(t, rdb.ConfigSet(ctx, "maxmemory", "1").Err())
+	expect.NoError(t, rdb.ConfigSet(ctx, "maxmemory", "1").Err())
 	if err := controls.SetSize(ctx, overrides[:2]...); err == nil || !strings.Contains(err.Error(), "OOM") {
 		t.Errorf("overrides in bulk at the cap: %v", err)
 	}
-	permittest.Check(t, controls.SetSize(ctx, limit.Override{Key: []string{"user7"}}))
-	permittest.Check(t, controls.ClearSize(ctx, "user8"))
-	permittest.Check(t, controls.Hold(ctx, time.Hour, "user9"))
+	expect.NoError(t, controls.SetSize(ctx, limit.Override{Key: []string{"user7"}}))
+	expect.NoError(t, controls.ClearSize(ctx, "user8"))
+	expect.NoError(t, controls.Hold(ctx, time.Hour, "user9"))
 	if sizes := listed(t, controls.Sizes); len(sizes) != 99_999 || sizes["user7"].Size != 0 || sizes["user99999"].Size != 99_999 {
 		t.Errorf("%d overrides, with %v and %v", len(sizes), sizes["user7"], sizes["user99999"])
 	}

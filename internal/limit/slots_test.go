@@ -7,14 +7,15 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/limit"
-	"github.com/sluice/sluice/internal/permit/permittest"
+	"github.com/sluice/sluice/internal/redistest"
 )
 
 func owner(n int) string { return fmt.Sprintf("%032d", n) }
 
 func TestScripts(t *testing.T) {
-	permittest.Conform(t, map[string]func(*testing.T, *redis.Client){
+	redistest.Conform(t, map[string]func(*testing.T, *redis.Client){
 		"the count follows the leases": func(t *testing.T, rdb *redis.Client) {
 			wire := parse(t, limit.Spec{Slots: 2}).Wire(time.Time{})
 			granted := func(now int64, owners ...int) (count int) {
@@ -40,8 +41,8 @@ func TestScripts(t *testing.T) {
 		},
 		"a cost is refused only if it can never fit": func(t *testing.T, rdb *redis.Client) {
 			l := parse(t, limit.Spec{Window: "10/s", Tiers: []limit.Tier{{Size: 9000, Keys: []string{"big"}}}})
-			permittest.Check(t, rdb.HSet(t.Context(), l.TiersKey(), "big", 9000).Err())
-			permittest.Check(t, limit.Control(rdb, l.Name).SetSize(t.Context(),
+			expect.NoError(t, rdb.HSet(t.Context(), l.TiersKey(), "big", 9000).Err())
+			expect.NoError(t, limit.Control(rdb, l.Name).SetSize(t.Context(),
 				limit.Override{Key: []string{"raised"}, Size: 20_000, For: time.Hour},
 				limit.Override{Key: []string{"lowered"}, Size: 2, For: time.Hour},
 				limit.Override{Key: []string{"small"}, Size: 2},

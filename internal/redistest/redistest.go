@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/embedded"
+	"github.com/sluice/sluice/internal/expect"
 )
 
 // New returns a client of an empty Redis that lasts as long as the test: a
@@ -24,12 +25,29 @@ func New(t testing.TB) *redis.Client {
 	if binary(t) != "" {
 		return Real(t).Client()
 	}
-	server, err := embedded.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return Embedded(t)
+}
+
+// Embedded is like [New], but never runs a real server.
+func Embedded(t testing.TB) *redis.Client {
+	t.Helper()
+	server := expect.Value(embedded.Start())(t)
 	t.Cleanup(server.Close)
 	return client(t, server.Addr())
+}
+
+// Conform runs each test on a real Redis and on an embedded one.
+func Conform(t *testing.T, tests map[string]func(*testing.T, *redis.Client)) {
+	for name, test := range tests {
+		t.Run(name+"/real", func(t *testing.T) {
+			t.Parallel()
+			test(t, Real(t).Client())
+		})
+		t.Run(name+"/embedded", func(t *testing.T) {
+			t.Parallel()
+			test(t, Embedded(t))
+		})
+	}
 }
 
 // URL returns the redis:// URL of the server that rdb talks to.

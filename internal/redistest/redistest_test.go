@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 )
 
@@ -11,18 +12,14 @@ func TestNewFallsBackToEmbeddedRedis(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("SLUICE_TEST_REDIS_SERVER", "")
 	t.Setenv("SLUICE_TEST_REQUIRE_REDIS", "")
-	if err := redistest.New(t).Ping(t.Context()).Err(); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, redistest.New(t).Ping(t.Context()).Err())
 }
 
 func TestRestartKeepsDataOnlyWithPersistence(t *testing.T) {
 	for appendonly, want := range map[string]int64{"no": 0, "yes": 1} {
 		server := redistest.Real(t, "--appendonly", appendonly)
 		rdb := server.Client()
-		if err := rdb.Set(t.Context(), "key", 1, 0).Err(); err != nil {
-			t.Fatal(err)
-		}
+		expect.NoError(t, rdb.Set(t.Context(), "key", 1, 0).Err())
 		server.Restart()
 		if got, err := rdb.Exists(t.Context(), "key").Result(); err != nil || got != want {
 			t.Errorf("appendonly %s: EXISTS = %d, %v; want %d", appendonly, got, err, want)

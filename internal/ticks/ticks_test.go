@@ -6,6 +6,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/ticks"
 )
 
@@ -26,9 +27,7 @@ func TestTicks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, err := ticks.Parse(c.spec, c.zone)
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			series := strings.Split(c.series, ", ")
 			at, _ := time.Parse(layout, series[0])
 			for _, want := range series[1:] {
@@ -44,9 +43,7 @@ func TestADailyJobTicksOnceOnEveryDay(t *testing.T) {
 	for _, zone := range []string{"Europe/Berlin", "America/New_York", "America/Havana", "America/Santiago", "Australia/Lord_Howe", "Africa/Cairo"} {
 		for _, spec := range []string{"@daily", "30 0 * * *", "30 1 * * *", "15 2 * * *", "0 3 * * *", "30 23 * * *"} {
 			s, err := ticks.Parse(spec, zone)
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			at := s.Next(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
 			for range 800 {
 				want := time.Date(at.Year(), at.Month(), at.Day()+1, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
