@@ -1,27 +1,15 @@
 package sdktest
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/provider"
-	"github.com/sluice/sluice/queue"
-	"github.com/sluice/sluice/worker"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // toStandIn sends every request to one loopback address, whatever host an SDK names.
 type toStandIn struct{ server *httptest.Server }
@@ -38,26 +26,6 @@ func clientFor(t *testing.T, rdb *redis.Client, standIn http.Handler, c provider
 	t.Cleanup(server.Close)
 	c.Base = toStandIn{server}
 	transport, err := provider.NewTransport(rdb, c)
-	must(t, err)
+	expect.NoError(t, err)
 	return &http.Client{Transport: transport}, server.URL
-}
-
-// runJob runs one job, with the id "job", on the queue "q", and returns how it ended.
-func runJob(t *testing.T, rdb *redis.Client, limits []worker.Limit, handle worker.Handler) queue.Status {
-	w, err := worker.New(rdb, worker.Config{Logger: slog.New(slog.DiscardHandler), Queues: []worker.Queue{
-		{Name: "q", Limits: limits, Retry: worker.Retry{Max: new(0)}},
-	}})
-	must(t, err)
-	w.HandleQueue("q", handle)
-	ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
-	var running sync.WaitGroup
-	running.Go(func() { _ = w.Run(ctx) })
-	defer running.Wait()
-	defer stop()
-	client := queue.NewClient(rdb)
-	_, err = client.Enqueue(ctx, "q", queue.Request{Type: "t", Options: []queue.Option{queue.ID("job")}})
-	must(t, err)
-	status, err := client.Await(ctx, "q", "job")
-	must(t, err)
-	return status
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/stripe/stripe-go/v85"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/provider"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/throttle"
@@ -51,7 +53,7 @@ func TestStripesSDKIsChargedOnceForEachRequest(t *testing.T) {
 				URL: &base, HTTPClient: client, LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},
 			})))
 
-			status := runJob(t, rdb, []worker.Limit{{Name: "account", Window: "10/h"}}, func(ctx context.Context, job *queue.Meta) error {
+			status := workertest.RunJob(t, rdb, worker.Queue{Name: "q", Limits: []worker.Limit{{Name: "account", Window: "10/h"}}}, "{}", func(ctx context.Context, job *queue.Meta) error {
 				runs.Add(1)
 				return provider.Do(ctx, func(ctx context.Context) error {
 					params := &stripe.RefundCreateParams{Charge: new("ch_1")}
@@ -61,9 +63,9 @@ func TestStripesSDKIsChargedOnceForEachRequest(t *testing.T) {
 				})
 			})
 			limiter, err := throttle.New(rdb, account)
-			must(t, err)
+			expect.NoError(t, err)
 			left, err := limiter.Peek(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			if n := len(c.replies); status.State != c.state || runs.Load() != c.runs || int(requests.Load()) != n || left.Remaining != 10-n {
 				t.Errorf("%s (%s) after %d runs and %d requests, with %d permits left", status.State, status.Error, runs.Load(), requests.Load(), left.Remaining)
 			}

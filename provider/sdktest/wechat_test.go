@@ -16,11 +16,14 @@ import (
 	"github.com/silenceper/wechat/v2/officialaccount/message"
 	"github.com/silenceper/wechat/v2/util"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/internal/standin"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/provider"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/throttle"
+	"github.com/sluice/sluice/worker"
 )
 
 // useWeChat points the SDK, whose client and URLs are global, at a stand-in.
@@ -35,7 +38,7 @@ func useWeChat(t *testing.T, rdb *redis.Client, c provider.Config, accounts ...s
 func templatesOf(t *testing.T, a standin.Account) *message.Template {
 	tokens := credential.NewDefaultAccessToken(a.AppID, a.Secret, credential.CacheKeyOfficialAccountPrefix, cache.NewMemory())
 	_, err := tokens.GetAccessToken() // the SDK's cache is not safe to fill from several goroutines
-	must(t, err)
+	expect.NoError(t, err)
 	return message.NewTemplate(&account.Context{Config: &config.Config{AppID: a.AppID}, AccessTokenHandle: tokens})
 }
 
@@ -75,7 +78,7 @@ func TestACodeFromWeChatsSDKDecidesTheOutcome(t *testing.T) {
 	useWeChat(t, rdb, provider.Config{Replies: provider.WeChat}, a)
 	templates, errcode := templatesOf(t, a), regexp.MustCompile(`errcode=(-?\d+)`)
 	var verdict provider.Verdict
-	status := runJob(t, rdb, nil, func(ctx context.Context, _ *queue.Meta) error {
+	status := workertest.RunJob(t, rdb, worker.Queue{Name: "q"}, "{}", func(ctx context.Context, _ *queue.Meta) error {
 		_, err := templates.Send(&message.TemplateMessage{ToUser: "nobody", TemplateID: "t"})
 		if err == nil {
 			return nil
