@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
@@ -132,6 +133,29 @@ func TestAnUnavailableProviderIsAWarning(t *testing.T) {
 	stop()
 	if !strings.Contains(log.String(), errDown.Error()) {
 		t.Errorf("the log has no reason: %q", log.String())
+	}
+}
+
+func TestTheLogSaysWhenABreakerOpensAndCloses(t *testing.T) {
+	for whose, key := range map[string]string{"the queue's": "", "a key's": "user"} {
+		t.Run(whose, func(t *testing.T) {
+			f := setUp(t, worker.Queue{Key: key})
+			var log proctest.Buffer
+			f.config.Logger = slog.New(slog.NewTextHandler(&log, nil))
+			f.enqueueMany(3, args{User: "ann@example.com"})
+			opened, closed := whose+" breaker has opened", whose+" breaker has closed"
+			stop := f.work(func(context.Context, *queue.Job[args]) error {
+				if strings.Contains(log.String(), opened) {
+					return nil
+				}
+				return worker.Unavailable(errDown)
+			})
+			f.until(closed, func() bool { return strings.Contains(log.String(), closed) })
+			stop()
+			if text := log.String(); strings.Count(text, "breaker has") != 2 || strings.Contains(text, "ann@") || len(f.breakers()) > 0 {
+				t.Errorf("with the breakers %+v, the log is:\n%s", f.breakers(), text)
+			}
+		})
 	}
 }
 

@@ -15,36 +15,41 @@ func (p *pool) keepHouse(ctx context.Context) {
 	if groups, err := p.queue.OtherGroups(ctx); err == nil && len(groups) > 0 {
 		p.log.Warn("tasks in asynq groups are left alone: only a stock server can aggregate them", "groups", groups)
 	}
+	breakers := breakerLog{queue: p.queue, log: p.log}
 	for wait := tick; sleep(ctx, wait, p.tendSignal); {
-		more, err := p.tend(ctx)
+		tended, err := p.tend(ctx)
+		if err == nil {
+			err = breakers.update(ctx, tended.Tripped)
+		}
 		p.report(ctx, err)
-		if wait = tick; more {
+		if wait = tick; tended.More {
 			wait = time.Millisecond
 		}
 	}
 }
 
-// tend reports whether housekeeping is left.
-func (p *pool) tend(ctx context.Context) (more bool, err error) {
+// tend does a share of the housekeeping, and follows or publishes the policy.
+func (p *pool) tend(ctx context.Context) (store.Tended, error) {
 	sent := time.Now()
 	tended, err := p.tender.Tend(ctx, max(p.lease, 3*tick))
 	if err != nil {
-		return false, err
+		return store.Tended{}, err
 	}
 	p.observe(sent, tended.Now)
 	if known := p.policy.Load(); !tended.Elected && known != nil && known.Version == tended.Version {
-		return tended.More, nil
+		return tended, nil
 	}
 	current, err := p.queue.Policy(ctx)
 	if err != nil {
-		return false, err
+		return store.Tended{}, err
 	}
 	if (tended.Elected || current.Version == "") && current.Version == tended.Version {
 		if err := p.queue.Publish(ctx, p.proposal, current); err != nil && !errors.Is(err, store.ErrStale) {
-			return false, err
+			return store.Tended{}, err
 		}
 	}
-	return true, p.reload(ctx)
+	tended.More = true
+	return tended, p.reload(ctx)
 }
 
 // reload reads the policy in force. Without one, nothing may start.

@@ -21,7 +21,7 @@ const Patience = 30 * time.Second
 type Process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	stdout, stderr buffer
+	stdout, stderr Buffer
 	done           chan struct{}
 }
 
@@ -122,19 +122,19 @@ func FreeAddr(t testing.TB) string {
 	return l.Addr().String()
 }
 
-// buffer can be read while the process writes to it.
-type buffer struct {
+// A Buffer can be read while a process or a logger writes to it.
+type Buffer struct {
 	mu  sync.Mutex
 	buf bytes.Buffer
 }
 
-func (b *buffer) Write(p []byte) (int, error) {
+func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buf.Write(p)
 }
 
-func (b *buffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buf.String()

@@ -29,6 +29,8 @@ type Tended struct {
 	Elected bool
 	// More says that housekeeping is left, so the next call should come at once.
 	More bool
+	// Tripped says that [Queue.Breakers] may have some to list.
+	Tripped bool
 }
 
 // Tender returns the presence of the named worker, which stands for the proposal.
@@ -42,7 +44,7 @@ func (t *Tender) Tend(ctx context.Context, alive time.Duration) (Tended, error) 
 	r := t.queue.run(ctx, tendScript, t.worker, t.proposal.digest, t.appeared, alive.Microseconds(), Format)
 	result := Tended{Now: r.Time(), Version: r.Text(), Elected: r.Bool()}
 	appeared, more, retired := r.Int(), r.Bool(), r.Text()
-	if r.Err() != nil {
+	if result.Tripped = r.Bool(); r.Err() != nil {
 		return Tended{}, r.Err()
 	}
 	t.appeared, result.More = appeared, more || retired != ""

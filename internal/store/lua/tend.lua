@@ -1,16 +1,18 @@
 -- A worker's heartbeat on a queue, with a bounded share of the housekeeping.
 -- Replies with the time, the policy's version, whether this worker should publish
--- its own, when that first appeared, whether work is left, and a retired index.
+-- its own, when that first appeared, whether work is left, a retired index, and whether
+-- any breaker may be open or ramp.
 --#include elect.lua
 --#include reindex.lua
 --#include finish.lua
+--#include circuit.lua
 
 local worker, digest, appeared, life, known_format = arg(), arg(), arg(), number_arg(), number_arg()
 local BATCH, more = '256', false
 
 -- What a newer release has stored would look like damage here.
 if tonumber(string.match(call('HGET', KEYS[1], 'policy') or '', '"format":(%d+)') or 0) > known_format then
-  return {now, state.version, 0, tonumber(appeared), 0, ''}
+  return {now, state.version, 0, tonumber(appeared), 0, '', 0}
 end
 ignore_memory_cap()
 
@@ -71,4 +73,4 @@ end
 
 local elected, first_seen = stand_for(digest, appeared, worker, now + life)
 return {now, state.version, (elected and digest ~= current_digest) and 1 or 0, first_seen,
-  more and 1 or 0, call('SRANDMEMBER', OWN .. 'retired') or ''}
+  more and 1 or 0, call('SRANDMEMBER', OWN .. 'retired') or '', state.troubled > now and call('EXISTS', TRIPPED) or 0}
