@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,8 @@ type Route struct {
 	// "/v1/charges/*/refunds". A Path that ends in a slash matches all below it.
 	Host, Path string
 
-	// Rates and Slots are limits of their own or, with Use, a queue's.
+	// Rates and Slots are limits of their own or, with Use, a queue's. Several routes may
+	// have the same limit, but one name cannot stand for two.
 	Rates []throttle.Limit
 	Slots []semaphore.Limit
 }
@@ -116,6 +118,32 @@ type applied struct {
 	lease   time.Duration // for slots
 }
 
+// conflicts reports whether two limits differ under one name, by which a call is charged once.
+func (a applied) conflicts(b applied) bool {
+	return a.name == b.name && ((a.lease > 0) != (b.lease > 0) || !reflect.DeepEqual(a.sources[0].Limit(), b.sources[0].Limit()))
+}
+
+func (c Config) compile() (routes []route, err error) {
+	var all []applied
+	for i, r := range c.Routes {
+		compiled, err := r.compile()
+		if err != nil {
+			return nil, fmt.Errorf("routes[%d]: %w", i, err)
+		}
+		for _, l := range compiled.limits {
+			if slices.ContainsFunc(all, l.conflicts) {
+				return nil, fmt.Errorf("routes[%d]: limit %q is defined in two ways: give each limit a name of its own", i, l.name)
+			}
+			all = append(all, l)
+		}
+		routes = append(routes, compiled)
+	}
+	if c.Recipient != "" && !slices.ContainsFunc(all, func(l applied) bool { return slices.Contains(l.per, c.Recipient) }) {
+		return nil, fmt.Errorf("recipient: no limit is counted per %q: name a field in some limit's Per, or leave it out", c.Recipient)
+	}
+	return routes, nil
+}
+
 func (r Route) compile() (route, error) {
 	compiled := route{Route: r}
 	compiled.Host = strings.ToLower(r.Host)
@@ -133,8 +161,7 @@ func (r Route) compile() (route, error) {
 	var errs []error
 	add := func(per string, lease time.Duration, sources []*permit.Source, err error) {
 		if errs = append(errs, err); err == nil {
-			fields := strings.FieldsFunc(per, func(r rune) bool { return r == ',' || r == ' ' })
-			compiled.limits = append(compiled.limits, applied{sources[0].Name(), sources, fields, lease})
+			compiled.limits = append(compiled.limits, applied{sources[0].Name(), sources, permit.Fields(per), lease})
 		}
 	}
 	for _, l := range r.Rates {

@@ -56,15 +56,11 @@ func NewTransport(rdb redis.UniversalClient, c Config) (*Transport, error) {
 			MaxIdleConnsPerHost: 256, IdleConnTimeout: 90 * time.Second,
 		}
 	}
-	t := &Transport{config: c, client: client}
-	for i, r := range c.Routes {
-		compiled, err := r.compile()
-		if err != nil {
-			return nil, fmt.Errorf("routes[%d]: %w", i, err)
-		}
-		t.routes = append(t.routes, compiled)
+	routes, err := c.compile()
+	if err != nil {
+		return nil, err
 	}
-	return t, nil
+	return &Transport{config: c, routes: routes, client: client}, nil
 }
 
 // A charge is one limit of one call.
@@ -120,7 +116,10 @@ func (t *Transport) CloseIdleConnections() {
 func (t *Transport) chargesOf(req *http.Request) (charges []charge, err error) {
 	for i := range t.routes {
 		r := &t.routes[i]
-		for j := 0; j < len(r.limits) && (j > 0 || r.matches(req)); j++ {
+		if !r.matches(req) {
+			continue
+		}
+		for j := range r.limits {
 			c := charge{applied: &r.limits[j], own: running.PermitOf(req.Context(), r.limits[j].name)}
 			if c.value, err = t.valueOf(req, c); err != nil {
 				return nil, fmt.Errorf("limit %q: %w", c.name, err)

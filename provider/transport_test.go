@@ -212,6 +212,27 @@ func TestDoTurnsRepliesIntoOutcomes(t *testing.T) {
 	}
 }
 
+func TestLimitsThatWouldBeIgnoredAreRefused(t *testing.T) {
+	rate := throttle.Limit{Name: "api", Rate: "10/s", Per: "the phone"}
+	quota, slots := throttle.Limit{Name: "api", Quota: "9/day"}, semaphore.Limit{Name: "api", Slots: 1}
+	type routes = []provider.Route
+	for name, c := range map[string]struct {
+		config provider.Config
+		want   string
+	}{
+		"two rates":         {provider.Config{Routes: routes{{Rates: []throttle.Limit{rate, quota}}}}, `routes[0]: limit "api"`},
+		"a rate and slots":  {provider.Config{Routes: routes{{Rates: []throttle.Limit{quota}}, {Slots: []semaphore.Limit{slots}}}}, `routes[1]: limit "api"`},
+		"a stray recipient": {provider.Config{Recipient: "phone", Routes: routes{{Rates: []throttle.Limit{rate}}}}, "recipient:"},
+		"one limit on two routes": {provider.Config{Recipient: "the phone", Routes: routes{
+			{Path: "/a", Rates: []throttle.Limit{rate}}, {Path: "/b", Rates: []throttle.Limit{rate}},
+		}}, "<nil>"},
+	} {
+		if _, err := provider.NewTransport(new(redis.Client), c.config); !strings.HasPrefix(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %s", name, err, c.want)
+		}
+	}
+}
+
 func TestMistakesInRoutesAreNamed(t *testing.T) {
 	for want, route := range map[string]provider.Route{
 		"routes[0]: host:":           {Host: "https://api.example.com"},
