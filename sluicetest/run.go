@@ -64,7 +64,7 @@ func unbound(cfg worker.Config) worker.Config {
 	slots := func(limits []worker.Limit) (loose []worker.Limit) {
 		for i, l := range limits {
 			if l.Use != "" {
-				l.Share = 0
+				l.Share, l.Count = 0, ""
 			} else {
 				l = worker.Limit{Name: cmp.Or(l.Name, fmt.Sprint("unnamed-", i)), Slots: 1, Per: l.Per, Types: l.Types}
 			}

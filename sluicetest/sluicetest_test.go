@@ -41,10 +41,13 @@ func handling(handle func(ctx context.Context) error) func(*worker.Worker) {
 
 func TestEachOutcomeAndTheAttemptAfterIt(t *testing.T) {
 	strict := worker.Config{
-		Limits: []worker.Limit{{Name: "account", Rate: "1/day"}},
+		Limits: []worker.Limit{{Name: "account", Rate: "1/day"}, {Name: "failing", Window: "1/day"}},
 		Queues: []worker.Queue{{
 			Name: "sms", Key: "phone", Ordered: true, Retry: worker.Retry{Base: time.Hour},
-			Limits: []worker.Limit{{Name: "phone", Window: "1/h", Per: []string{"phone"}}, {Use: "account"}, {Hours: "03:00-03:01"}},
+			Limits: []worker.Limit{
+				{Name: "phone", Window: "1/h", Per: []string{"phone"}}, {Hours: "03:00-03:01"},
+				{Use: "account"}, {Use: "failing", Count: "failures"},
+			},
 		}},
 	}
 	for name, c := range map[string]struct {
