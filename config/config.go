@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -72,6 +73,37 @@ func LoadWithFlags(path string, flags *pflag.FlagSet) (Config, error) {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
+}
+
+// LoadRedis returns only the redis setting, for a program that runs no queue. The variables
+// that other fields name may be unset. It reads the file only if path is not empty, and
+// neither --redis nor SLUICE_REDIS overrides it.
+func LoadRedis(path string, flags *pflag.FlagSet) (string, error) {
+	if flags.Changed("redis") || os.Getenv(variable("redis")) != "" {
+		path = ""
+	}
+	setting, err := loadRedis(path, flags)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return setting, nil
+}
+
+func loadRedis(path string, flags *pflag.FlagSet) (setting string, err error) {
+	file := fields{}
+	if path != "" {
+		if file, err = read(path); err != nil {
+			return "", err
+		}
+	}
+	// A misspelt field must not lead to the default Redis.
+	if err := checkFields(reflect.TypeFor[Config](), file); err != nil {
+		return "", err
+	}
+	if file, err = override(file, flags); err == nil {
+		err = decode("redis", file["redis"], &setting)
+	}
+	return setting, err
 }
 
 func load(path string, flags *pflag.FlagSet) (c Config, err error) {

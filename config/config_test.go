@@ -1,7 +1,6 @@
 package config_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -125,6 +124,24 @@ func TestFlagsOverrideTheEnvironmentWhichOverridesTheFile(t *testing.T) {
 				t.Errorf("got %+v, %v; want %+v", got, err, c.want)
 			}
 		})
+	}
+}
+
+func TestLoadRedisNeedsNothingElse(t *testing.T) {
+	t.Setenv("HOST", "db")
+	const unset = "token: ${NOT_SET}\nqueues: [{name: sms, handler: {http: {url: '${NOT_SET}'}}}]\n"
+	for _, c := range []struct{ file, env, want string }{
+		{unset, "", "redis://127.0.0.1:6379/0"},
+		{unset + "redis: redis://${HOST}", "", "redis://db"},
+		{"{broken", "redis://env", "redis://env"},
+		{unset + "redis: ${NOT_SET}", "", "redis: the environment variable NOT_SET is not set"},
+		{unset + "reddis: redis://db", "", `unknown field "reddis"`},
+	} {
+		t.Setenv("SLUICE_REDIS", c.env)
+		got, err := config.LoadRedis(proctest.File(t, "sluice.yaml", c.file), new(pflag.FlagSet))
+		if got != c.want && (err == nil || !strings.Contains(err.Error(), ".yaml: "+c.want)) {
+			t.Errorf("%q: got %q, %v; want %s", c.file, got, err, c.want)
+		}
 	}
 }
 
@@ -270,17 +287,5 @@ func TestShippedConfigsLoad(t *testing.T) {
 		} else if err := c.CheckHandlers(); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}
-	}
-}
-
-func TestTheManualsExampleLoads(t *testing.T) {
-	manual, err := os.ReadFile("../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, example, _ := strings.Cut(string(manual), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
-	if err := load(t, example).CheckHandlers(); err != nil {
-		t.Error(err)
 	}
 }

@@ -164,9 +164,15 @@ func TestOperations(t *testing.T) {
 	f.want(200, "POST "+sms+"/delete", `{"state":"cancelled"}`, "jobs", "1")
 	f.want(200, "GET "+sms, "", "counts.waiting", "2", "counts.archived", "0")
 
+	f.want(204, "POST "+sms+"/pause", "")
+	f.want(204, "POST "+sms+"/pause", `{"key":2}`)
+	f.want(200, "POST "+sms+"/resume", `{"key":"typo"}`, "was_paused", "false")
+	f.want(200, "GET "+sms, "", "paused", "true", "paused_keys.0", "2")
+	f.want(200, "POST "+sms+"/resume", "")
+	f.want(200, "POST "+sms+"/resume", `{"key":"2"}`, "was_paused", "true")
+	f.want(200, "GET "+sms, "", "paused", "false", "paused_keys", "[]")
+
 	for _, c := range []struct{ set, clear, body, target, path, value string }{
-		{"pause", "resume", "", "", "paused", "true"},
-		{"pause", "resume", `{"key":2}`, `{"key":"2"}`, "paused_keys.0", "2"},
 		{"override", "override/clear", `{"limit":"tenant","key":[2],"size":9}`, `{"limit":"tenant","key":["2"]}`, "overrides.0.size", "9"},
 		{"slow-down", "slow-down/clear", `{"key":["2"],"for":"1h"}`, `{"key":["2"]}`, "holds.0.key.0", "2"},
 	} {

@@ -83,18 +83,23 @@ type scope struct {
 	Key word `json:"key,omitempty" doc:"Without it, the whole queue."`
 }
 
-func onKey(whole func(context.Context, string) error, one func(context.Context, string, string) error) func(call, *scope) (none, error) {
-	return func(c call, in *scope) (none, error) {
-		if in.Key == "" {
-			return none{}, whole(c.Context(), c.queue)
-		}
-		return none{}, one(c.Context(), c.queue, string(in.Key))
+func (a *API) pause(c call, in *scope) (none, error) {
+	if in.Key == "" {
+		return none{}, a.client.Pause(c.Context(), c.queue)
 	}
+	return none{}, a.client.PauseKey(c.Context(), c.queue, string(in.Key))
 }
 
-func (a *API) resumeKey(ctx context.Context, queue, key string) error {
-	_, err := a.client.ResumeKey(ctx, queue, key)
-	return err
+type resumed struct {
+	WasPaused *bool `json:"was_paused,omitempty" doc:"Given for a key. False may mean that it is mistyped."`
+}
+
+func (a *API) resume(c call, in *scope) (resumed, error) {
+	if in.Key == "" {
+		return resumed{}, a.client.Resume(c.Context(), c.queue)
+	}
+	wasPaused, err := a.client.ResumeKey(c.Context(), c.queue, string(in.Key))
+	return resumed{&wasPaused}, err
 }
 
 type subject struct {

@@ -3,9 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/worker"
 )
 
 func checkCommand(o *options) *cobra.Command {
@@ -15,7 +19,7 @@ func checkCommand(o *options) *cobra.Command {
 		Short: "Check a configuration file and print what each limit allows; needs no Redis",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := o.load(cmd)
+			cfg, err := o.load()
 			if err != nil {
 				return err
 			}
@@ -43,6 +47,19 @@ func checkCommand(o *options) *cobra.Command {
 			return table.Flush()
 		},
 	}
+	cmd.Flags().AddFlagSet(&o.settings)
 	cmd.Flags().BoolVar(&noHandlers, "no-handlers", false, "accept queues without a handler, as in a Go program's file")
 	return cmd
+}
+
+// printTimetable lists the periodic jobs, if there are any, in tab-separated columns.
+func printTimetable(table io.Writer, cfg worker.Config) error {
+	timetable, err := cfg.Timetable(time.Now())
+	if len(timetable) > 0 {
+		fmt.Fprintln(table, "\nQUEUE\tPERIODIC\tTYPE\tSCHEDULE\tNEXT")
+	}
+	for _, u := range timetable {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", u.Queue, u.Name, u.Type, u.Schedule, u.Next.Format(time.RFC3339))
+	}
+	return err
 }

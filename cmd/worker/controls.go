@@ -49,32 +49,37 @@ func (c *control) command(o *options, use, short string, change func(context.Con
 func pauseCommand(o *options) *cobra.Command {
 	var c control
 	return c.command(o, "pause --queue NAME [--key KEY]", "Stop the starts of a queue or a key", func(ctx context.Context, op *operation) (string, error) {
-		return "paused", c.queueOrKeys(ctx, op, op.client.Pause, op.client.PauseKey)
+		if len(c.Key) == 0 {
+			return "paused", op.client.Pause(ctx, op.queue)
+		}
+		for _, key := range c.Key {
+			if err := op.client.PauseKey(ctx, op.queue, key); err != nil {
+				return "", err
+			}
+		}
+		return "paused", nil
 	})
 }
 
 func resumeCommand(o *options) *cobra.Command {
 	var c control
 	return c.command(o, "resume --queue NAME [--key KEY]", "End a pause", func(ctx context.Context, op *operation) (string, error) {
-		return "resumed", c.queueOrKeys(ctx, op, op.client.Resume, func(ctx context.Context, queue, key string) error {
-			_, err := op.client.ResumeKey(ctx, queue, key)
-			return err
-		})
-	})
-}
-
-func (c *control) queueOrKeys(ctx context.Context, op *operation,
-	onQueue func(context.Context, string) error, onKey func(context.Context, string, string) error,
-) error {
-	if len(c.Key) == 0 {
-		return onQueue(ctx, op.queue)
-	}
-	for _, key := range c.Key {
-		if err := onKey(ctx, op.queue, key); err != nil {
-			return err
+		if len(c.Key) == 0 {
+			return "resumed", op.client.Resume(ctx, op.queue)
 		}
-	}
-	return nil
+		done := "not paused"
+		for _, key := range c.Key {
+			switch wasPaused, err := op.client.ResumeKey(ctx, op.queue, key); {
+			case err != nil:
+				return "", err
+			case wasPaused:
+				done = "resumed"
+			default:
+				fmt.Fprintf(op.notes, "Key %q was not paused; worker status --queue %s lists those that are.\n", key, op.queue)
+			}
+		}
+		return done, nil
+	})
 }
 
 func (c *control) addLimitFlags(cmd *cobra.Command, length, setter string) *cobra.Command {

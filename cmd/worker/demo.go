@@ -34,27 +34,24 @@ Ctrl-C ends the demo. It keeps nothing.
 `
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var listen, token string
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show the dashboard under live load, with nothing to install",
 		Long: `Demo runs four busy queues on embedded Redis, against a stand-in provider on this machine.
-It heeds --listen and --token, and reads no configuration file or SLUICE_ variable.`,
+It reads no configuration file or SLUICE_ variable.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			flags := cmd.Flags()
-			for _, name := range []string{"config", "redis", "lease", "grace"} {
-				if flags.Changed(name) {
-					return fmt.Errorf("--%s: the demo has its own queues and its own Redis: leave it out", name)
-				}
-			}
-			token := flags.Lookup("token").Value.String()
-			listen, err := demoAddress(flags.Lookup("listen").Value.String(), flags.Changed("listen"), token)
+			address, err := demoAddress(listen, cmd.Flags().Changed("listen"), token)
 			if err != nil {
 				return err
 			}
-			return runDemo(cmd.Context(), listen, token, cmd.OutOrStdout())
+			return runDemo(cmd.Context(), address, token, cmd.OutOrStdout())
 		},
 	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "`host:port` of the dashboard")
+	cmd.Flags().StringVar(&token, "token", "", "bearer `token` that the dashboard asks for")
+	return cmd
 }
 
 // demoAddress returns a free address: the wanted one or, unless the user chose that, any on loopback.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	_ "time/tzdata" // so that a quota's zone works in an image without zone files
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
 
@@ -27,30 +27,33 @@ func main() {
 It runs until SIGINT or SIGTERM, lets running jobs finish, and exits 0.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	root.PersistentFlags().StringVarP(&o.path, "config", "c", os.Getenv("SLUICE_CONFIG"), "configuration `file`; overrides SLUICE_CONFIG")
-	config.AddFlags(root.PersistentFlags())
+	o.settings.StringVarP(&o.path, "config", "c", os.Getenv("SLUICE_CONFIG"), "configuration `file`; overrides SLUICE_CONFIG")
+	config.AddFlags(&o.settings)
+	root.Flags().AddFlagSet(&o.settings)
 	root.Flags().TextVar(&o.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	root.Flags().StringVar(&o.logFormat, "log-format", "text", "`format` of the log: text or json")
-	root.AddCommand(demoCommand(), checkCommand(&o), releaseCommand(&o))
-	root.AddCommand(operationCommands(&o)...)
+	root.AddCommand(demoCommand(), checkCommand(&o), releaseCommand(&o),
+		statusCommand(&o), jobCommand(&o), listCommand(&o), cancelCommand(&o), retryCommand(&o), deleteCommand(&o),
+		pauseCommand(&o), resumeCommand(&o), overrideCommand(&o), slowDownCommand(&o), resetBreakerCommand(&o))
 	// A job's W3C trace context passes from its producer to its endpoint.
 	otel.SetTextMapPropagator(propagation.TraceContext{})
 	connect.LogTo(slog.New(slog.DiscardHandler)) // until a run has its own log
 	cli.Main(root)
 }
 
-// options are the flags that the configuration file has no field for.
+// options are the worker's own flags, of which other commands take some.
 type options struct {
+	settings  pflag.FlagSet // --config, and the flags that override the file
 	path      string
 	logLevel  slog.Level
 	logFormat string
 }
 
-func (o *options) load(cmd *cobra.Command) (config.Config, error) {
+func (o *options) load() (config.Config, error) {
 	if o.path == "" {
 		return config.Config{}, errors.New("name a configuration file with --config FILE; see worker --help")
 	}
-	return config.LoadWithFlags(o.path, cmd.Flags())
+	return config.LoadWithFlags(o.path, &o.settings)
 }
 
 func (o *options) logger() (*slog.Logger, error) {

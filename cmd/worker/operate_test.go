@@ -12,8 +12,17 @@ import (
 
 	"github.com/sluice/sluice/internal/embedded"
 	"github.com/sluice/sluice/internal/proctest"
+	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/queue"
 )
+
+func TestAnOperationNeedsOnlyTheFilesRedis(t *testing.T) {
+	t.Parallel()
+	path := proctest.File(t, "sluice.yaml", "redis: "+redistest.URL(redistest.New(t))+"\nqueues: [{name: sms, handler: {http: {url: '${NOT_SET}'}}}]")
+	if p := proctest.Start(t, proctest.Command("--config", path, "status")); p.Wait() != 0 {
+		t.Error(p.Stderr())
+	}
+}
 
 func TestAnOperationWithoutRedisSaysSoInOneLine(t *testing.T) {
 	t.Parallel()
@@ -80,7 +89,10 @@ func TestCommandsOperateAQueue(t *testing.T) {
 		{"override -q sms --limit account", 1, "size clear"},
 		{"override -q sms --limit account --clear", 0, "cleared"},
 		{"slow-down -q sms --clear", 0, "cleared"},
-		{"resume -q sms --key bob", 0, "resumed"},
+		{"resume -q sms --key bbo", 0, `key "bbo": not paused`},
+		{"resume -q sms --key bob --key bbo", 0, `resumed\nKey "bbo" was not paused`},
+		{"pause -q sms --key=", 1, "--key is empty"},
+		{"pause -q sms --config=", 1, "--config is empty"},
 		{"reset-breaker -q sms", 0, "closed"},
 		{"status -q sms --json", 0, `"waiting":1,.*"paused_keys":\[\],"overrides":\[\],"holds":\[\]`},
 	} {

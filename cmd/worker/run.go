@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/dashboard"
+	"github.com/sluice/sluice/httpapi"
 	"github.com/sluice/sluice/internal/connect"
 	"github.com/sluice/sluice/internal/httphandler"
 	"github.com/sluice/sluice/internal/server"
@@ -26,7 +28,7 @@ func (o *options) run(cmd *cobra.Command) error {
 		return err
 	}
 	connect.LogTo(log)
-	cfg, err := o.load(cmd)
+	cfg, err := o.load()
 	if err != nil {
 		return err
 	}
@@ -70,12 +72,11 @@ func run(ctx context.Context, cfg config.Config, log *slog.Logger) error {
 		if err != nil {
 			return fmt.Errorf(`%w; choose another address with --listen, or --listen "" for none`, err)
 		}
-		api, err := newAPI(rdb, cfg)
+		routes, err := newRoutes(rdb, cfg, w, metrics)
 		if err != nil {
 			return err
 		}
 		log.Info("listening", "url", "http://"+listener.Addr().String())
-		routes := server.Handler(server.Config{Token: cfg.Token, Started: w.Ready(), Health: w.Health, Metrics: metrics, API: api, Page: dashboard.Handler()})
 		group.Go(func() error { return server.Serve(working, listener, routes, log) })
 	}
 	group.Go(func() error {
@@ -90,4 +91,18 @@ func run(ctx context.Context, cfg config.Config, log *slog.Logger) error {
 	case <-working.Done():
 	}
 	return group.Wait()
+}
+
+func newRoutes(rdb redis.UniversalClient, cfg config.Config, w *worker.Worker, metrics prometheus.Gatherer) (http.Handler, error) {
+	var queues []string // which take jobs even before the worker has published them
+	for _, q := range cfg.Worker.Queues {
+		queues = append(queues, q.Name)
+	}
+	api, err := httpapi.New(rdb, httpapi.Config{Token: cfg.Token, Producers: cfg.Producers, Queues: queues})
+	if err != nil {
+		return nil, err
+	}
+	return server.Handler(server.Config{
+		Token: cfg.Token, Started: w.Ready(), Health: w.Health, Metrics: metrics, API: api, Page: dashboard.Handler(),
+	}), nil
 }
