@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/jobfile"
-	"github.com/sluice/sluice/internal/store"
 	"github.com/sluice/sluice/queue"
 )
 
@@ -33,11 +31,11 @@ func (c *command) enqueueFile(cmd *cobra.Command, t *target, reading jobfile.Opt
 	}
 	defer checked.discard()
 
-	ctx, withIDs := cmd.Context(), c.file.idColumn != ""
+	ctx := cmd.Context()
 	reading.Fields, reading.Note = c.fields(t), func(text string) { note(cmd.ErrOrStderr(), name+": "+text) }
 	var known int
 	if err = c.checkInput(ctx, t, input, reading, checked); err == nil {
-		known, err = t.checkRoom(ctx, checked, withIDs, c.dryRun)
+		known, err = t.checkRoom(ctx, checked, c.file.idColumn != "", c.dryRun)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w; nothing was enqueued", name, err)
@@ -49,13 +47,9 @@ func (c *command) enqueueFile(cmd *cobra.Command, t *target, reading jobfile.Opt
 		fmt.Fprintf(cmd.OutOrStdout(), "checked %s%s; enqueued none\n", jobs(checked.jobs), counted(", and would skip", known))
 		return nil
 	}
-	send := t.enqueueAll
-	if withIDs {
-		send = t.enqueueMissing
-	}
 	progress := &bar{label: "enqueueing", total: int64(checked.jobs)}
 	erase := progress.show()
-	added, skipped, err := send(ctx, checked, progress)
+	added, skipped, err := t.send(ctx, checked, progress)
 	if erase(); err != nil {
 		return fmt.Errorf("%s: stopped after %d of %s: %w; %s", name, added+skipped, jobs(checked.jobs), err, c.howToResume(ctx, err, added))
 	}
@@ -96,77 +90,6 @@ func (c *command) howToResume(ctx context.Context, err error, added int) string 
 		}
 	}
 	return how + ", but Redis may have taken the next few hundred without its answer arriving"
-}
-
-// checkInput reads in the background, so that ctx can end a wait on a pipe.
-func (c *command) checkInput(ctx context.Context, t *target, input *os.File, reading jobfile.Options, into *spool) error {
-	progress := &bar{label: "checking"}
-	if info, err := input.Stat(); err == nil && info.Mode().IsRegular() {
-		progress.total = info.Size()
-	}
-	defer progress.show()()
-	result := make(chan error, 1)
-	go func() { result <- c.checkRows(t, io.TeeReader(input, progress), reading, into, progress) }()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// checkRows spools the rows after those to skip, or says which is the first that the queue would refuse.
-func (c *command) checkRows(t *target, input io.Reader, reading jobfile.Options, into *spool, progress *bar) error {
-	repeats, err := newRepeatFinder()
-	if err != nil {
-		return err
-	}
-	defer repeats.discard()
-	column, readID := c.file.idColumn, store.FieldReader(c.file.idColumn)
-	var line int
-	for row, err := range jobfile.Read(input, reading) {
-		if err != nil {
-			return err
-		}
-		sharesLine := row.Line == line // as in an array that a program wrote
-		line = row.Line
-		refuse := func(err error) error {
-			if sharesLine {
-				return fmt.Errorf("line %d, job %d of the array: %w", line, progress.jobs.Load(), err)
-			}
-			return fmt.Errorf("line %d: %w", line, err)
-		}
-		if progress.jobs.Add(1) <= int64(c.file.skip) {
-			continue
-		}
-		j := job{payload: row.Payload}
-		if column != "" {
-			id, _ := readID(row.Payload)
-			if strings.TrimSpace(id) == "" {
-				return refuse(fmt.Errorf("it has no %q to take the id from: add that field as text or a number", column))
-			}
-			j.id = c.file.idPrefix + id
-			if err := repeats.add(id, row.Line); err != nil {
-				return err
-			}
-		}
-		if err := t.check(t.request(j)); err != nil {
-			return refuse(err)
-		}
-		if err := into.add(j); err != nil {
-			return err
-		}
-	}
-	repeat, original, err := repeats.first()
-	switch rows := int(progress.jobs.Load()); {
-	case err != nil:
-		return err
-	case repeat > 0:
-		return fmt.Errorf("line %d: its %q is the same as on line %d: give each job an id of its own, or remove one of the rows", repeat, column, original)
-	case c.file.skip > rows:
-		return fmt.Errorf("--skip %d is more than its %s", c.file.skip, jobs(rows))
-	}
-	return noRoomOnDisk(into.writer.Flush())
 }
 
 func jobs(n int) string {

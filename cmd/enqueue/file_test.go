@@ -53,6 +53,16 @@ func TestASecondRunSkipsKnownIDsEvenNearCapacity(t *testing.T) {
 	}
 }
 
+func TestAKnownIDAmongNewOnesIsSkippedInOrder(t *testing.T) {
+	t.Parallel()
+	rdb := publish(t, worker.Queue{})
+	enqueue(t, rdb, "", []string{"--id", "000450", "{}"}, 0, "000450")
+	enqueue(t, rdb, orders(1000), []string{"--file", "-", "--id-column", "order_no"}, 0, "enqueued 999 jobs; skipped 1 ")
+	if got := waiting(t, rdb); len(got) != 1000 || !slices.IsSorted(got[1:]) {
+		t.Errorf("%d jobs wait, want 1000 in order", len(got))
+	}
+}
+
 func TestBadIDsAndFlagsEnqueueNothing(t *testing.T) {
 	t.Parallel()
 	rdb := publish(t, worker.Queue{})

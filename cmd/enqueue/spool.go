@@ -60,19 +60,23 @@ func (s *spool) add(j job) error {
 	return noRoomOnDisk(err)
 }
 
-// all returns the jobs in order. The caller may keep them.
-func (s *spool) all() iter.Seq2[job, error] {
+// from returns the jobs in order, from the one with that index. The caller may keep them.
+func (s *spool) from(first int) iter.Seq2[job, error] {
 	return func(yield func(job, error) bool) {
 		reader := bufio.NewReaderSize(io.NewSectionReader(s, 0, 1<<62), 64<<10)
 		var sizes [8]byte
-		for range s.jobs {
+		for i := range s.jobs {
 			_, err := io.ReadFull(reader, sizes[:])
 			idSize := binary.LittleEndian.Uint32(sizes[:])
 			record := make([]byte, idSize+binary.LittleEndian.Uint32(sizes[4:]))
 			if err == nil {
 				_, err = io.ReadFull(reader, record)
 			}
-			if !yield(job{string(record[:idSize]), record[idSize:]}, err) || err != nil {
+			if err != nil {
+				yield(job{}, err)
+				return
+			}
+			if i >= first && !yield(job{string(record[:idSize]), record[idSize:]}, nil) {
 				return
 			}
 		}

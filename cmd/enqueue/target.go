@@ -64,7 +64,7 @@ func (t *target) checkRoom(ctx context.Context, checked *spool, withIDs, dryRun 
 
 func (t *target) countKnown(ctx context.Context, checked *spool) (known int, err error) {
 	q := store.Open(t.rdb, t.queue)
-	err = inBatches(ctx, checked, func(batch []job) error {
+	err = inBatches(ctx, checked, 0, func(batch []job) error {
 		ids := make([]string, len(batch))
 		for i, j := range batch {
 			ids[i] = j.id
