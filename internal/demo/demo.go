@@ -11,7 +11,7 @@ import (
 
 // The queues.
 const (
-	SMS      = "sms"
+	sms      = "sms"
 	email    = "email"
 	exports  = "exports"
 	webhooks = "webhooks"
@@ -22,7 +22,7 @@ const (
 func Config(providerURL string) config.Config {
 	retry := worker.Retry{Max: new(3), Base: 2 * time.Second, Cap: 20 * time.Second}
 	queues := []worker.Queue{
-		{Name: SMS, Key: "tenant", Concurrency: 20, Retry: retry, Limits: []worker.Limit{
+		{Name: sms, Key: "tenant", Concurrency: 20, Retry: retry, Limits: []worker.Limit{
 			{Name: "account", Rate: "20/s"},
 			{Name: "tenant", Rate: "8/s", Burst: 8, Per: []string{"tenant"}},
 			{Name: "daily", Quota: "250000/day"},

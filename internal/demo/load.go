@@ -25,7 +25,7 @@ type producer struct {
 }
 
 var producers = []producer{
-	{SMS, 1200, campaign},
+	{sms, 1200, campaign},
 	{email, 40, func(int) []queue.Request {
 		return batch(10+rand.N(30), "receipt", func() payload {
 			return payload{To: fmt.Sprintf("customer%d@example.com", rand.N(9000)), Order: order()}

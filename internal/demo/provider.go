@@ -39,9 +39,9 @@ func Provider(jobs *queue.Client) http.Handler {
 		_ = json.NewDecoder(r.Body).Decode(&job) // it takes any job that a visitor adds
 		sleep(r.Context(), 80*time.Millisecond+rand.N(200*time.Millisecond))
 		switch name := r.URL.Path[1:]; {
-		case name == SMS && job.Phone != "" && !strings.HasPrefix(job.Phone, "+"):
+		case name == sms && job.Phone != "" && !strings.HasPrefix(job.Phone, "+"):
 			http.Error(w, fmt.Sprintf("the number %s has no country code", job.Phone), http.StatusUnprocessableEntity)
-		case name == SMS && job.Tenant == "globex" && during(45, 47):
+		case name == sms && job.Tenant == "globex" && during(45, 47):
 			tooFast(w, 12)
 		case name == email && during(20, 22):
 			tooFast(w, 8)

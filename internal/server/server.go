@@ -26,39 +26,37 @@ type Config struct {
 	Health func() error
 	// Metrics is served at /metrics.
 	Metrics prometheus.Gatherer
-	// API, if set, serves /v1/, and checks tokens itself.
+	// API serves /v1/, and checks tokens itself.
 	API http.Handler
-	// Page, if set, serves the paths that nothing else has. It needs no token, so it
+	// Page serves the paths that nothing else has. It needs no token, so it
 	// must hold no data: it fetches that from the API.
 	Page http.Handler
 }
 
 // Handler returns the server's routes.
 func Handler(c Config) http.Handler {
-	guarded := http.NewServeMux()
-	guarded.Handle("GET /metrics", promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}))
-
-	open := http.NewServeMux()
-	open.HandleFunc("GET /healthz", c.healthz)
-	open.HandleFunc("GET /readyz", c.readyz)
-	open.Handle("/metrics", c.guard(guarded))
-	if c.Page != nil {
-		open.Handle("/", c.Page)
-	}
+	s := routes{c, access.New(c.Token)}
+	own := http.NewServeMux()
+	own.HandleFunc("GET /healthz", s.healthz)
+	own.HandleFunc("GET /readyz", s.readyz)
+	own.Handle("GET /metrics", s.requireToken(promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{})))
+	own.Handle("GET /", c.Page)
 
 	all := http.NewServeMux()
-	all.Handle("/", c.refuseForeign(open))
-	if c.API != nil {
-		all.Handle("/v1/", c.API)
-	}
+	all.Handle("/", s.refuseForeign(own))
+	all.Handle("/v1/", c.API)
 	return all
 }
 
+type routes struct {
+	Config
+	rules access.Rules
+}
+
 // refuseForeign keeps a server without a token to programs on this machine.
-func (c Config) refuseForeign(next http.Handler) http.Handler {
-	rules := access.New(c.Token)
+func (s routes) refuseForeign(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, err := rules.Identify(r); err != nil {
+		if _, err := s.rules.Identify(r); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
@@ -67,29 +65,29 @@ func (c Config) refuseForeign(next http.Handler) http.Handler {
 }
 
 // healthz does not depend on Redis: restarting a worker would not bring that back.
-func (c Config) healthz(w http.ResponseWriter, r *http.Request) {
+func (s routes) healthz(w http.ResponseWriter, r *http.Request) {
 	select {
-	case <-c.Started:
+	case <-s.Started:
 		fmt.Fprintln(w, "ok")
 	default:
-		c.readyz(w, r)
+		s.readyz(w, r)
 	}
 }
 
-func (c Config) readyz(w http.ResponseWriter, r *http.Request) {
-	switch err := c.Health(); {
+func (s routes) readyz(w http.ResponseWriter, r *http.Request) {
+	switch err := s.Health(); {
 	case err == nil:
 		fmt.Fprintln(w, "ok")
-	case c.authorized(r):
+	case s.authorized(r):
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	default:
 		http.Error(w, "unhealthy; send the token to see why", http.StatusServiceUnavailable)
 	}
 }
 
-func (c Config) guard(next http.Handler) http.Handler {
+func (s routes) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !c.authorized(r) {
+		if !s.authorized(r) {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
 			http.Error(w, "send the worker's token as Authorization: Bearer TOKEN", http.StatusUnauthorized)
 			return
@@ -98,8 +96,8 @@ func (c Config) guard(next http.Handler) http.Handler {
 	})
 }
 
-func (c Config) authorized(r *http.Request) bool {
-	caller, _ := access.New(c.Token).Identify(r)
+func (s routes) authorized(r *http.Request) bool {
+	caller, _ := s.rules.Identify(r)
 	return caller.Admin
 }
 

@@ -38,7 +38,9 @@ func TestRoutesAndTheToken(t *testing.T) {
 		req, reply := httptest.NewRequest(http.MethodGet, c.path, nil), httptest.NewRecorder()
 		req.Host, req.RemoteAddr = "127.0.0.1:8080", "127.0.0.1:50000"
 		req.Header.Set("Authorization", c.authorization)
-		server.Handler(server.Config{Token: c.token, Health: func() error { return c.health }, Metrics: metrics}).ServeHTTP(reply, req)
+		server.Handler(server.Config{
+			Token: c.token, Health: func() error { return c.health }, Metrics: metrics, API: http.NotFoundHandler(), Page: http.NotFoundHandler(),
+		}).ServeHTTP(reply, req)
 		if reply.Code != c.status || !strings.Contains(reply.Body.String(), c.body) {
 			t.Errorf("%+v: got %d %q", c, reply.Code, reply.Body)
 		}
