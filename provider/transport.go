@@ -127,8 +127,11 @@ func (t *Transport) chargesOf(req *http.Request) (charges []charge, err error) {
 			if c.own != nil && c.own.Value != c.value {
 				c.own = nil
 			}
-			if !slices.ContainsFunc(charges, func(other charge) bool { return other.name == c.name && other.value == c.value }) {
+			same := slices.IndexFunc(charges, func(other charge) bool { return other.name == c.name && other.value == c.value })
+			if same < 0 {
 				charges = append(charges, c)
+			} else if len(c.sources) > len(charges[same].sources) { // this route adds a share
+				charges[same] = c
 			}
 		}
 	}

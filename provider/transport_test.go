@@ -17,6 +17,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/sluice/sluice/internal/expect"
+	"github.com/sluice/sluice/internal/limit"
+	"github.com/sluice/sluice/internal/permit/permittest"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/provider"
@@ -209,6 +211,21 @@ func TestDoTurnsRepliesIntoOutcomes(t *testing.T) {
 				t.Errorf("%s after %d runs: %s", status.State, runs.Load(), status.Error)
 			}
 		})
+	}
+}
+
+func TestAShareAppliesBesideARouteWithoutOne(t *testing.T) {
+	f := setUp(t, provider.Config{Routes: []provider.Route{
+		{Rates: []throttle.Limit{{Use: "q/account"}}},
+		{Path: "/bulk", Rates: []throttle.Limit{{Use: "q/account", Share: 0.5}}},
+	}})
+	permittest.Publish(t, f.rdb, limit.Spec{Name: "q/account", Window: "4/h"})
+	for _, path := range []string{"/bulk", "/urgent"} {
+		for i, want := range []string{"", "", "q/account"} {
+			if got := f.refuser(t.Context(), path, ""); got != want {
+				t.Errorf("call %d to %s was refused by %q, want %q", i, path, got, want)
+			}
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package permittest has what the tests of throttle and semaphore share.
+// Package permittest has what the tests of throttle, semaphore and provider share.
 package permittest
 
 import (
