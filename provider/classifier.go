@@ -1,44 +1,13 @@
 package provider
 
 import (
-	"bytes"
-	"compress/gzip"
-	"io"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 )
-
-// MaxBody is how much of a reply's body is read to classify it.
-const MaxBody = 64 << 10
-
-// A Reply is what a [Classifier] sees of a response.
-type Reply struct {
-	Status int
-	Header http.Header
-	Body   []byte
-	// Cut says that the body goes on past [MaxBody].
-	Cut bool
-}
-
-// JSON returns the body as a JSON object, and false if it is not one.
-func (r Reply) JSON() (gjson.Result, bool) {
-	body := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
-	doc := gjson.ParseBytes(body)
-	return doc, doc.IsObject() && (r.Cut || gjson.ValidBytes(body))
-}
-
-// homemade reports whether JSON without a code is an endpoint's own account of a call,
-// such as {"error": "..."}, which must not pass for a provider's plain result.
-func homemade(doc gjson.Result) bool {
-	return slices.ContainsFunc([]string{"error", "errmsg", "msg", "message", "success"}, func(field string) bool {
-		return doc.Get(field).Type != gjson.Null
-	})
-}
 
 // Said is what a provider states in a reply.
 type Said struct {
@@ -162,66 +131,4 @@ func byStatus(r Reply) Verdict {
 	default:
 		return retry
 	}
-}
-
-// peek reads the start of a body that matters, and puts it back.
-func (c Classifier) peek(resp *http.Response) Reply {
-	r := Reply{Status: resp.StatusCode, Header: resp.Header}
-	if resp.StatusCode < 200 || (c.Read == nil && resp.StatusCode < 300) {
-		return r
-	}
-	start, _ := peekInto(&resp.Body, MaxBody) // a body that breaks off is illegible
-
-	// net/http leaves the body packed if the SDK asked for that itself.
-	if r.Body = start; resp.Header.Get("Content-Encoding") == "gzip" {
-		if unpacked, err := gzip.NewReader(bytes.NewReader(start)); err == nil {
-			r.Body, _ = io.ReadAll(io.LimitReader(unpacked, MaxBody))
-		}
-	}
-	r.Cut = max(len(start), len(r.Body)) == MaxBody
-	return r
-}
-
-// Named returns the built-in classifier of that name, as a config gives it.
-func Named(name string) (Classifier, bool) {
-	c, ok := builtIn[name]
-	return c, ok
-}
-
-// Names lists the built-in classifiers.
-func Names() []string { return slices.Sorted(maps.Keys(builtIn)) }
-
-var builtIn = map[string]Classifier{
-	"http": HTTP, "wechat": WeChat, "wecom": WeCom, "wechatpay": WeChatPay, "alipay": Alipay,
-	"stripe": Stripe, "aliyun_sms": AliyunSMS, "tencent_sms": TencentSMS, "twilio": Twilio,
-}
-
-// HTTP goes by status and headers alone. 2xx is done; 429, 503 with Retry-After, and 403
-// with X-RateLimit-Remaining: 0 slow down; 400 and 422 are permanent; other 5xx are
-// unknown; the rest are retried.
-var HTTP = Classifier{}
-
-// The tables' shorthand.
-var (
-	done        = Verdict{Kind: Done}
-	quotaSpent  = Verdict{Kind: QuotaSpent}
-	unavailable = Verdict{Kind: Unavailable}
-	retry       = Verdict{Kind: Retry}
-	permanent   = Verdict{Kind: Permanent}
-	unknown     = Verdict{Kind: Unknown}
-
-	beijing = time.FixedZone("UTC+8", 8*60*60)
-)
-
-func slowDown(scope Scope, wait time.Duration) Verdict { return Verdict{SlowDown, scope, wait} }
-
-// table turns verdicts with lists of codes into codes with their verdicts.
-func table(rows map[Verdict]string) map[string]Verdict {
-	codes := map[string]Verdict{}
-	for verdict, list := range rows {
-		for code := range strings.FieldsSeq(list) {
-			codes[code] = verdict
-		}
-	}
-	return codes
 }

@@ -175,7 +175,7 @@ func (t *Transport) wait(ctx context.Context, charges []charge) (release func(),
 	}
 	sent := err == nil
 	release = func() {
-		_ = result.Lease.Release(ended) // if this fails, the slots expire
+		result.Lease.Drop()
 		for _, p := range used {
 			if p.Slots || !sent {
 				p.Return()
@@ -187,13 +187,6 @@ func (t *Transport) wait(ctx context.Context, charges []charge) (release func(),
 	}
 	return release, err
 }
-
-// With a context that has ended, a release is sent and not waited for.
-var ended = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
 
 func (t *Transport) isRecipients(c charge) bool { return slices.Contains(c.per, t.config.Recipient) }
 

@@ -64,13 +64,3 @@ var WeChatPay = Classifier{
 		http.StatusUnauthorized: unavailable,
 	},
 }
-
-// readError reads an API whose successes are JSON without a code, or empty with 204.
-func readError(r Reply, message string, codes ...string) (Said, bool) {
-	doc, ok := r.JSON()
-	if r.Status/100 == 2 && !doc.Get(message).Exists() {
-		return Said{}, (ok && !homemade(doc)) || r.Status == http.StatusNoContent // a "code" is then part of the result
-	}
-	said := saidIn(doc, message, codes...)
-	return said, ok && (len(said.Codes) > 0 || r.Status/100 != 2)
-}

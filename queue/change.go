@@ -9,6 +9,29 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
+// A Bulk asks for a change to the jobs that a filter selects.
+type Bulk struct {
+	Filter
+	// All confirms that an empty filter is meant.
+	All bool `json:"all,omitempty"`
+	// DryRun counts the jobs and changes nothing.
+	DryRun bool `json:"dry_run,omitempty"`
+	// DropDeadline lets a retry take jobs whose deadline has passed, and removes that deadline.
+	DropDeadline bool `json:"drop_deadline,omitempty"`
+	// Progress, if set, is called with the tally so far after each batch.
+	Progress func(Tally) `json:"-"`
+}
+
+// A Tally says what a [Bulk] did, or in a dry run would do.
+type Tally struct {
+	Jobs   int  `json:"jobs"`
+	DryRun bool `json:"dry_run"`
+	// PastDeadline counts the jobs that a retry left alone, as they would expire at once.
+	PastDeadline int `json:"past_deadline,omitempty"`
+	// Duplicates counts the unique jobs that a retry left alone, as one like them is unfinished.
+	Duplicates int `json:"duplicates,omitempty"`
+}
+
 // CancelAll cancels the unfinished jobs that the filter selects, as [Client.Cancel] does.
 // From the moment it begins, workers claim none of them and spend no permits on them. It
 // then walks the queue in short steps; if ctx ends first, a worker finishes the walk.

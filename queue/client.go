@@ -10,7 +10,11 @@ import (
 	"github.com/sluice/sluice/internal/store"
 )
 
-// A Client enqueues and reads jobs. It is safe for concurrent use, and needs no closing.
+// A Client enqueues jobs and operates queues. It is safe for concurrent use, and needs no closing.
+//
+// To enqueue, pass it to a [Kind]; [Client.Enqueue] takes a job of any type. Follow one job with
+// [Client.Status] or [Client.Await], and ask why it waits with [Client.Explain]. [Client.Overview]
+// describes a queue and [Client.List] its jobs. The calls that end in All change many jobs at once.
 type Client struct {
 	rdb   redis.UniversalClient
 	lines sync.Map // queue name to *line

@@ -24,6 +24,25 @@ var (
 // once, unless it has a [Retention], a result or an [ID] of your own.
 var ErrNotFound = errors.New("no such job")
 
+// ErrEnded means that a job cannot be cancelled, because it has already ended.
+var ErrEnded = errors.New("the job has ended")
+
+// Errors of the calls that operate a queue. After one of them, nothing was changed.
+var (
+	// ErrNoQueue means that no producer or worker has used a queue of that name.
+	ErrNoQueue = errors.New("no such queue")
+	// ErrBadRequest means that an argument is wrong. The text names it and the remedy.
+	ErrBadRequest = errors.New("bad request")
+)
+
+func notFound(queue, id string) error {
+	return fmt.Errorf("%w: queue %q does not know the id %q", ErrNotFound, queue, id)
+}
+
+func badRequest(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrBadRequest, fmt.Sprintf(format, args...))
+}
+
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }

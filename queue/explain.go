@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,7 +116,7 @@ func (s *scene) explain(info *JobInfo) {
 		if last != nil && !eta.IsZero() && last.FitsAt.After(eta) {
 			eta = last.FitsAt
 		}
-		if info.Wait = s.waitOn(firstOf(s.stopper(s.Meters), s.Part.HeldBy, last)); !eta.IsZero() {
+		if info.Wait = s.waitOn(cmp.Or(s.stopper(s.Meters), s.Part.HeldBy, last)); !eta.IsZero() {
 			info.ETA, info.Ahead = eta.Round(time.Millisecond), max(int(math.Round(starts))-1, 0)
 		}
 	}
@@ -128,15 +129,6 @@ func (s *scene) explain(info *JobInfo) {
 			info.ETA = info.Due.Round(time.Millisecond)
 		}
 	}
-}
-
-func firstOf(meters ...*forecast.Meter) *forecast.Meter {
-	for _, m := range meters {
-		if m != nil {
-			return m
-		}
-	}
-	return nil
 }
 
 // lastToFit returns the meter that will be the last to have room for the job, if any has none.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +17,26 @@ const (
 	// maxPagesRead bounds the work of one call that finds few matches, to some 10,000 jobs.
 	maxPagesRead = 100
 )
+
+// A Filter selects the jobs that match all of its fields that are set.
+type Filter struct {
+	ID   string `json:"id,omitempty"`
+	Tag  string `json:"tag,omitempty"`
+	Key  string `json:"key,omitempty"`
+	Type string `json:"type,omitempty"`
+	// State tells Archived (failed), Cancelled and Expired apart. Each call has its own default.
+	State State `json:"state,omitempty"`
+	// Before selects jobs that were archived before then.
+	Before time.Time `json:"before,omitzero"`
+}
+
+// A Page is part of a list of jobs.
+type Page struct {
+	Jobs []JobInfo `json:"jobs"`
+	// Next is the cursor of the next page, and empty at the end. A page may be short or
+	// empty before the end, since one call looks at a bounded number of jobs.
+	Next string `json:"next,omitempty"`
+}
 
 // placesOf lists where Redis keeps the jobs of each state.
 var placesOf = map[State][]store.State{
@@ -90,8 +109,8 @@ func readCursor(cursor string, places []store.State) (place int, at string, ok b
 	}
 	text, err := base64.RawURLEncoding.DecodeString(cursor)
 	number, at, _ := strings.Cut(string(text), " ")
-	place = slices.Index([]string{"0", "1", "2", "3", "4", "5", "6"}[:len(places)], number)
-	return place, at, err == nil && place >= 0 && store.IsCursor(places[place], at)
+	place, notNumber := strconv.Atoi(number)
+	return place, at, err == nil && notNumber == nil && place >= 0 && place < len(places) && store.IsCursor(places[place], at)
 }
 
 // openFor opens a queue, and refuses a filter that could never match in it.

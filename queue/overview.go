@@ -74,7 +74,7 @@ func (s *scene) overview() Overview {
 	s.Backlog.Bind()
 	var binding *forecast.Meter
 	if o.Cause == "" {
-		if binding = firstOf(s.stopper(s.Meters), s.holder(s.Backlog.Lanes)); o.Counts.Waiting > 0 {
+		if binding = cmp.Or(s.stopper(s.Meters), s.holder(s.Backlog.Lanes)); o.Counts.Waiting > 0 {
 			o.Wait = s.waitOn(binding)
 		}
 	}
@@ -166,7 +166,7 @@ func (s *scene) busiest() []KeyInfo {
 	for i := range keys {
 		if k, value := &keys[i], values[keys[i].Key]; k.Waiting > 0 {
 			if k.Wait = s.standstill(); k.Cause == "" {
-				k.Wait = s.waitOn(firstOf(s.stopper(lanesOf[value][0].Meters), s.stopper(s.Meters), s.holder(lanesOf[value]), shared))
+				k.Wait = s.waitOn(cmp.Or(s.stopper(lanesOf[value][0].Meters), s.stopper(s.Meters), s.holder(lanesOf[value]), shared))
 			}
 		}
 	}

@@ -29,9 +29,6 @@ func (s State) Ended() bool {
 	return s == Completed || s == Archived || s == Cancelled || s == Expired
 }
 
-// ErrEnded means that a job cannot be cancelled, because it has already ended.
-var ErrEnded = errors.New("the job has ended")
-
 // Progress is how far a handler says that it has got.
 type Progress struct {
 	Done  int64  `json:"done"`
@@ -144,8 +141,4 @@ func (c *Client) Cancel(ctx context.Context, queue, id string) error {
 		return err
 	}
 	return fmt.Errorf("%w: %q is %s", ErrEnded, id, s.State)
-}
-
-func notFound(queue, id string) error {
-	return fmt.Errorf("%w: queue %q does not know the id %q", ErrNotFound, queue, id)
 }

@@ -174,15 +174,6 @@ type KeyInfo struct {
 	Wait
 }
 
-// A Target names what an override or a slow-down applies to.
-type Target struct {
-	// Limit is named as in [LimitInfo]. For a slow-down it may be empty, which means the
-	// queue itself or, with Key, one of its keys.
-	Limit string `json:"limit,omitempty"`
-	// Key has a value for each field that the limit is counted per.
-	Key []string `json:"key,omitempty"`
-}
-
 // An Adjustment is an override or a slow-down that is in force.
 type Adjustment struct {
 	Target
@@ -203,49 +194,6 @@ type WorkerInfo struct {
 	Running     int       `json:"running"`
 	// Stock marks an asynq server, which heeds no limit.
 	Stock bool `json:"stock"`
-}
-
-// A Filter selects the jobs that match all of its fields that are set.
-type Filter struct {
-	ID   string `json:"id,omitempty"`
-	Tag  string `json:"tag,omitempty"`
-	Key  string `json:"key,omitempty"`
-	Type string `json:"type,omitempty"`
-	// State tells Archived (failed), Cancelled and Expired apart. Each call has its own default.
-	State State `json:"state,omitempty"`
-	// Before selects jobs that were archived before then.
-	Before time.Time `json:"before,omitzero"`
-}
-
-// A Page is part of a list of jobs.
-type Page struct {
-	Jobs []JobInfo `json:"jobs"`
-	// Next is the cursor of the next page, and empty at the end. A page may be short or
-	// empty before the end, since one call looks at a bounded number of jobs.
-	Next string `json:"next,omitempty"`
-}
-
-// A Bulk asks for a change to the jobs that a filter selects.
-type Bulk struct {
-	Filter
-	// All confirms that an empty filter is meant.
-	All bool `json:"all,omitempty"`
-	// DryRun counts the jobs and changes nothing.
-	DryRun bool `json:"dry_run,omitempty"`
-	// DropDeadline lets a retry take jobs whose deadline has passed, and removes that deadline.
-	DropDeadline bool `json:"drop_deadline,omitempty"`
-	// Progress, if set, is called with the tally so far after each batch.
-	Progress func(Tally) `json:"-"`
-}
-
-// A Tally says what a [Bulk] did, or in a dry run would do.
-type Tally struct {
-	Jobs   int  `json:"jobs"`
-	DryRun bool `json:"dry_run"`
-	// PastDeadline counts the jobs that a retry left alone, as they would expire at once.
-	PastDeadline int `json:"past_deadline,omitempty"`
-	// Duplicates counts the unique jobs that a retry left alone, as one like them is unfinished.
-	Duplicates int `json:"duplicates,omitempty"`
 }
 
 // Bounds on what is listed.

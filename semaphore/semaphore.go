@@ -65,7 +65,7 @@ type Limit struct {
 type (
 	// A Span gives a limit another Size during some Hours of each day, such as "22:00-08:00".
 	Span = limit.Span
-	// Controls set, clear and list a limit's overrides and holds.
+	// Controls set, clear and list a limit's overrides and holds. Package throttle lists the methods.
 	Controls = limit.Controls
 	// An Override gives one Key a Size of its own, For a time or for good.
 	Override = limit.Override

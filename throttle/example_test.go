@@ -50,6 +50,27 @@ func Example() {
 	// refused by phone for 1h0m0s
 }
 
+func ExampleControl() {
+	rdb, stop := connect()
+	defer stop()
+	ctx := context.Background()
+
+	api, err := throttle.Config{Timeout: 5 * time.Second}.New(rdb, throttle.Limit{Name: "api", Window: "10/m", Per: "user"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := throttle.Control(rdb, "api").SetSize(ctx, throttle.Override{Key: []string{"ann"}, Size: 50, For: time.Hour}); err != nil {
+		log.Fatal(err)
+	}
+	for _, user := range []string{"ann", "bob"} {
+		d, err := api.Peek(ctx, user)
+		fmt.Println(user, d.Size, err)
+	}
+	// Output:
+	// ann 50 <nil>
+	// bob 10 <nil>
+}
+
 func ExampleLockout() {
 	rdb, stop := connect()
 	defer stop()

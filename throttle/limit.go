@@ -53,11 +53,17 @@ type Limit struct {
 type (
 	// A Span gives a limit another Size during some Hours of each day, such as "22:00-08:00".
 	Span = limit.Span
-	// Controls set, clear and list a limit's overrides and holds.
+	// Controls change one limit for every queue and process that uses it, within a second
+	// and across restarts. A key has one text for each field in the limit's Per. The methods are:
+	//
+	//	SetSize(ctx, ...Override), ClearSize(ctx, key...)    give keys sizes of their own
+	//	Hold(ctx, length, key...), ClearHold(ctx, key...)    allow a key nothing for a time
+	//	Sizes(ctx, cursor), Holds(ctx, cursor)               list entries, from cursor 0 until it is 0 again
+	//	Pace(ctx, key...), ResetPace(ctx, key...)            read and restore an adaptive rate's share
 	Controls = limit.Controls
 	// An Override gives one Key a Size of its own, For a time or for good.
 	Override = limit.Override
-	// An Entry is an override or a hold that is in force.
+	// An Entry is an override or a hold that is in force: its Key, its Size, and Until when.
 	Entry = limit.Entry
 )
 

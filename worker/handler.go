@@ -8,8 +8,9 @@ import (
 	"github.com/sluice/sluice/queue"
 )
 
-// A Handler runs a job. It returns nil for success, an error made by [Permanent],
-// [SlowDown] or [Snooze], or any other error for a retry. It must return soon after
+// A Handler runs a job. It returns nil for success, and a plain error for a retry. [Permanent],
+// [Discard] and [Snooze] make errors that decide otherwise for this job; [SlowDown], [QuotaSpent]
+// and [Unavailable] make ones that hold other jobs too. A handler must return soon after
 // ctx ends: until it does, the job keeps its slots.
 type Handler func(ctx context.Context, job *queue.Meta) error
 

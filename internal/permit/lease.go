@@ -139,8 +139,7 @@ func (l *Lease) stop() bool {
 	return first
 }
 
-// Release frees the slots. The release is sent even if ctx has ended, so a caller
-// that need not wait for it may pass such a context. A nil lease holds nothing.
+// Release frees the slots, even if ctx has ended. A nil lease holds nothing.
 func (l *Lease) Release(ctx context.Context) error {
 	if l == nil {
 		return nil
@@ -153,6 +152,16 @@ func (l *Lease) Release(ctx context.Context) error {
 	}
 	return l.client.each(ctx, releaseVerb, l.seats, 0)
 }
+
+// Drop is like [Lease.Release], but does not wait for Redis. If it fails, the slots expire.
+func (l *Lease) Drop() { _ = l.Release(noWait) }
+
+// noWait has ended, so a call that gives something back is sent and not waited for.
+var noWait = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
 
 // Detach renews the lease once more and then no longer. It returns a handle by which
 // any process can renew and release it.

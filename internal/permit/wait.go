@@ -39,7 +39,7 @@ func (c *Client) Wait(ctx context.Context, r Request) (Result, error) {
 		result.Lease = lease
 		return result, nil
 	}
-	_ = lease.Release(noWait) // the slots expire if this fails
+	lease.Drop()
 	switch {
 	case result.Granted:
 		_ = c.Refund(noWait, rest, result)
@@ -53,13 +53,6 @@ func (c *Client) Wait(ctx context.Context, r Request) (Result, error) {
 	}
 	return result, err
 }
-
-// noWait has ended, so a call that gives something back is sent and not waited for.
-var noWait = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
 
 // Delay is like [Client.Wait], but refuses if there is no slot, and as soon as it is
 // plain that the permits will not come within bound.
@@ -85,9 +78,8 @@ func (c *Client) Delay(ctx context.Context, r Request, bound time.Duration) (Res
 		if err == nil && !woke.After(grant.Latest) {
 			return grant, nil
 		}
-		// If these fail, a permit goes unused and the slots expire.
-		_ = grant.Lease.Release(noWait)
-		_ = c.Refund(ctx, r, grant)
+		grant.Lease.Drop()
+		_ = c.Refund(ctx, r, grant) // if this fails, a permit goes unused
 		if err != nil {
 			return Result{}, err
 		}
