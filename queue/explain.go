@@ -91,8 +91,12 @@ func (s *scene) addMeters() {
 	}
 	open := map[string]bool{}
 	for _, b := range s.breakers {
-		if !b.Queue && b.State == "open" {
-			open[limit.Value(b.Key)], open[b.Key] = true, open[b.Key] || limit.IsHash(b.Key)
+		if b.Queue || b.State != "open" {
+			continue
+		}
+		open[limit.Value(b.Key)] = true
+		if limit.IsHash(b.Key) { // as a long key is listed
+			open[b.Key] = true
 		}
 	}
 	closed := &limit.Limit{Name: store.KeyBreaker(s.queue), Kind: limit.Switch, Size: 1}

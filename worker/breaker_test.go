@@ -136,6 +136,23 @@ func TestAnUnavailableProviderIsAWarning(t *testing.T) {
 	}
 }
 
+func TestAJobOfAKeyWithAnOpenBreakerIsToldSo(t *testing.T) {
+	for name, key := range map[string]string{"plain": "acme", "escaped": "a b", "hashed": strings.Repeat("x", 300)} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t, worker.Queue{Key: "user", Concurrency: 1})
+			f.enqueueMany(5, args{User: key})
+			id := f.enqueue(args{User: key})
+			f.work(func(context.Context, *queue.Job[args]) error { return worker.Unavailable(errDown) })
+			f.awaitBreaker()
+			info := f.explain(id)
+			if f.wantWait(info.Wait, "breaker", "The breaker of the key"); !info.ETA.IsZero() {
+				t.Errorf("the ETA is %s, want none", info.ETA)
+			}
+			f.wantWait(f.overview().Wait, "breaker", "The breaker of the key")
+		})
+	}
+}
+
 func TestTheLogSaysWhenABreakerOpensAndCloses(t *testing.T) {
 	for whose, key := range map[string]string{"the queue's": "", "a key's": "user"} {
 		t.Run(whose, func(t *testing.T) {
