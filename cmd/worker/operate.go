@@ -33,8 +33,15 @@ func (o *options) operation(cmd *cobra.Command, run func(context.Context, *opera
 	cmd.Flags().AddFlag(o.settings.Lookup("redis"))
 	cmd.Flags().StringVarP(&op.queue, "queue", "q", "", "`name` of the queue")
 	cmd.Flags().BoolVar(&op.asJSON, "json", false, "print JSON")
-	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
+	takes := cmd.Args
+	if takes == nil {
+		takes = cobra.NoArgs
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if takes(cmd, args) != nil {
+			return fmt.Errorf("got the arguments %q: write %s", args, cmd.UseLine())
+		}
+		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		// An unset shell variable must not change what a command touches.

@@ -91,6 +91,7 @@ func TestCommandsOperateAQueue(t *testing.T) {
 		{"slow-down -q sms --clear", 0, "cleared"},
 		{"resume -q sms --key bbo", 0, `key "bbo": not paused`},
 		{"resume -q sms --key bob --key bbo", 0, `resumed\nKey "bbo" was not paused`},
+		{"pause sms", 1, "write worker pause --queue NAME"},
 		{"pause -q sms --key=", 1, "--key is empty"},
 		{"pause -q sms --config=", 1, "--config is empty"},
 		{"reset-breaker -q sms", 0, "closed"},

@@ -45,5 +45,13 @@ func (f *Flag) Set(text string) (err error) {
 	return err
 }
 
+// String gives a length that is not set as 0, which a command's help does not show as a default.
+func (f Flag) String() string {
+	if f.Duration == 0 {
+		return "0"
+	}
+	return f.Duration.String()
+}
+
 // Type names the argument in a command's help.
 func (*Flag) Type() string { return "time" }
