@@ -56,6 +56,26 @@ func TestABacklogEmptiesAsItsLimitsAllow(t *testing.T) {
 	}
 }
 
+func TestOnlyALimitThatLacksRoomBinds(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec  limit.Spec
+		room  int
+		binds bool
+	}{
+		"a quota with room for all":       {limit.Spec{Quota: "1000/day"}, 900, false},
+		"a quota with room for some":      {limit.Spec{Quota: "1000/day"}, 2, true},
+		"a rate that is soon through":     {limit.Spec{Rate: "5000/s"}, 1, true},
+		"a burst that covers them all":    {limit.Spec{Rate: "10/s", Burst: 10}, 10, false},
+		"slots, of which enough are free": {limit.Spec{Slots: 10}, 10, false},
+	} {
+		l := lane(5, meter(t, c.spec, c.room))
+		(&forecast.Backlog{Now: noon, Lanes: []*forecast.Lane{l}}).Bind()
+		if binds := l.Parts[0].HeldBy != nil; binds != c.binds {
+			t.Errorf("%s: binds is %t", name, binds)
+		}
+	}
+}
+
 func BenchmarkAFullSample(b *testing.B) {
 	backlog := forecast.Backlog{Now: noon, Meters: []*forecast.Meter{meter(b, limit.Spec{Rate: "100/s"}, 1)}}
 	perKey := meter(b, limit.Spec{Rate: "50/s"}, 1)

@@ -151,7 +151,7 @@ func (m *Meter) returned(t float64) float64 {
 
 // offer sets what the meter allows between two times.
 func (m *Meter) offer(from, to float64) {
-	if m.look(from); m.size == 0 || to <= m.held {
+	if m.look(from); m.size == 0 || (m.held > 0 && to <= m.held) {
 		m.offered = 0
 	} else if from < m.held {
 		m.offered = max(min(m.tokens+m.gain(from, m.held), m.most())+m.gain(m.held, to), 0)
