@@ -35,6 +35,7 @@ func TestAConfigThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 		`use "q/nothing": this config`:   withLimits(worker.Limit{Use: "q/nothing"}),
 		"the limit's owner sets its":     withLimits(worker.Limit{Use: "shared", Rate: "1/s"}),
 		"share: 1.5 is out":              withLimits(worker.Limit{Use: "shared", Share: 1.5}),
+		`are both named "shared"`:        withLimits(worker.Limit{Name: "shared", Rate: "1/s"}, worker.Limit{Use: "shared"}),
 		"never opens":                    withLimits(worker.Limit{Hours: "08:00-08:00"}),
 		"tiers: they list values of per": withLimits(worker.Limit{Slots: 1, Tiers: []worker.Tier{{Size: 2, Keys: []string{"a"}}}}),
 		"count: failures are counted by": withLimits(worker.Limit{Slots: 1, Count: "failures"}),

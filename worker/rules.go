@@ -141,6 +141,11 @@ func (c catalog) rulesOf(q Queue) ([]store.Rule, store.Tiers, error) {
 			if slices.ContainsFunc(rules, func(r store.Rule) bool { return r.Name == d.rule.Name }) {
 				return nil, nil, fmt.Errorf("queue %q: limit %q is applied twice: keep one", q.Name, d.rule.Name)
 			}
+			// Metrics, overrides and slow-downs name a limit as its queue knows it.
+			short := limit.ShortName(q.Name, d.rule.Name)
+			if slices.ContainsFunc(rules, func(r store.Rule) bool { return limit.ShortName(q.Name, r.Name) == short }) {
+				return nil, nil, fmt.Errorf("queue %q: its own limit and one that it uses are both named %q: rename one", q.Name, short)
+			}
 			if i := slices.IndexFunc(rules, func(r store.Rule) bool { return shareAType(r, d.rule) && !r.OpensWith(d.rule.Limit) }); i >= 0 {
 				return nil, nil, fmt.Errorf(`queue %q: limits %q and %q are never open at once, and a job needs both: `+
 					`put the ranges in one limit, as hours: "08:00-12:00, 14:00-22:00"`, q.Name, rules[i].Name, d.rule.Name)
