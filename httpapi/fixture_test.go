@@ -1,14 +1,12 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -16,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/worker"
 )
 
@@ -42,21 +41,7 @@ func serve(t *testing.T, q worker.Queue, handler worker.Handler) fixture {
 	} else {
 		w.HandleQueue("sms", handler)
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	ended := make(chan error, 1)
-	go func() { ended <- w.Run(ctx) }()
-	select {
-	case <-w.Ready():
-	case err := <-ended:
-		t.Fatal(err)
-	}
-	stop := sync.OnceFunc(func() {
-		cancel()
-		if err := <-ended; err != nil {
-			t.Error(err)
-		}
-	})
-	if t.Cleanup(stop); handler == nil {
+	if stop := workertest.Start(t, w); handler == nil {
 		stop()
 	}
 	api, err := New(rdb, Config{Token: "admin", Producers: []Producer{{Token: "shop", Queues: []string{"sms"}}, {Token: "other", Queues: []string{"mail"}}}})

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/queue"
@@ -91,9 +92,7 @@ func TestAKilledImportRunsAgainWithoutDuplicates(t *testing.T) {
 	rdb := redistest.Real(t).Client()
 	args := []string{"--redis", redistest.URL(rdb), "-q", "sms", "-t", "send", "-f", proctest.File(t, "jobs.csv", orders(rows)), "--id-column", "Order No"}
 	p := proctest.Start(t, proctest.Command(args...))
-	for deadline := time.Now().Add(proctest.Patience); rdb.DBSize(t.Context()).Val() < 100 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	expect.Eventually(t, "some jobs are in", func() bool { return rdb.DBSize(t.Context()).Val() >= 100 })
 	p.Signal(os.Kill)
 	p.Wait()
 	enqueue(t, rdb, "", args, 0, "skipped")

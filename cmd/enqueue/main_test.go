@@ -13,8 +13,10 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sluice/sluice/internal/expect"
 	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -31,15 +33,7 @@ func publish(t *testing.T, q worker.Queue) *redis.Client {
 		t.Fatal(err)
 	}
 	w.HandleQueue("sms", func(context.Context, *queue.Meta) error { return nil })
-	ctx, stop := context.WithTimeout(t.Context(), proctest.Patience)
-	defer stop()
-	go func() {
-		<-w.Ready()
-		stop()
-	}()
-	if err := w.Run(ctx); err != nil {
-		t.Fatal(err)
-	}
+	workertest.Start(t, w)()
 	return rdb
 }
 
@@ -176,9 +170,7 @@ func TestAnInterruptedImportCountsExactly(t *testing.T) {
 	rdb := redistest.Real(t).Client()
 	path := proctest.File(t, "jobs.jsonl", strings.Repeat("{}\n", 60_000))
 	p := proctest.Start(t, proctest.Command("--redis", redistest.URL(rdb), "-q", "sms", "-t", "send", "-f", path))
-	for deadline := time.Now().Add(proctest.Patience); rdb.DBSize(t.Context()).Val() < 100 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	expect.Eventually(t, "some jobs are in", func() bool { return rdb.DBSize(t.Context()).Val() >= 100 })
 	p.Signal(os.Interrupt)
 	skip := p.Await(`--skip (\d+)\n`)[1]
 	if code, got := p.Wait(), strconv.Itoa(len(waiting(t, rdb))); code != 1 || got != skip {

@@ -5,7 +5,6 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -111,18 +110,7 @@ func TestPasswords(t *testing.T) {
 
 func TestOneNodeLeadsToItsCluster(t *testing.T) {
 	t.Parallel()
-	server := redistest.Real(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1")
-	node := server.Client()
-	if err := node.ClusterAddSlotsRange(t.Context(), 0, 16383).Err(); err != nil {
-		t.Fatal(err)
-	}
-	for deadline := time.Now().Add(proctest.Patience); !strings.Contains(node.ClusterInfo(t.Context()).Val(), "cluster_state:ok"); {
-		if time.Now().After(deadline) {
-			t.Fatal("the cluster did not come up")
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	rdb := open(t, "redis://"+server.Addr+"/0")
+	rdb := open(t, "redis://"+redistest.Cluster(t).Options().Addrs[0]+"/0")
 	if _, ok := rdb.(*redis.ClusterClient); !ok {
 		t.Errorf("got a %T, want a Cluster client", rdb)
 	}

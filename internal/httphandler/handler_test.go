@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/config"
 	"github.com/sluice/sluice/internal/proctest"
 	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/workertest"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -34,14 +35,8 @@ func run(t *testing.T, handler worker.Handler, maxRetry int) queue.Status {
 		t.Fatal(err)
 	}
 	w.HandleQueue("q", handler)
+	defer workertest.Start(t, w)()
 	ctx, stop := context.WithTimeout(t.Context(), proctest.Patience)
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := w.Run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	defer running.Wait()
 	defer stop()
 
 	client := queue.NewClient(rdb)

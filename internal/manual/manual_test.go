@@ -67,19 +67,10 @@ func blocks(t *testing.T, page, language string) (code []string) {
 	return code
 }
 
-func save(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func TestTheProgramInEachReadmeRuns(t *testing.T) {
 	for _, page := range readmes {
 		t.Run(page, func(t *testing.T) {
-			source := save(t, "main.go", blocks(t, page, "go")[0])
+			source := proctest.File(t, "main.go", blocks(t, page, "go")[0])
 			program := source + ".exe"
 			if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, source).CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, out)
@@ -131,7 +122,7 @@ func TestConfigsLoad(t *testing.T) {
 					}
 					t.Setenv(match[1], value)
 				}
-				if _, err := config.Load(save(t, "sluice.yaml", file)); err != nil {
+				if _, err := config.Load(proctest.File(t, "sluice.yaml", file)); err != nil {
 					t.Errorf("%v\n%s", err, file)
 				}
 			})
