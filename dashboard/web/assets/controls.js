@@ -8,7 +8,7 @@ import {duration} from './format.js';
 const send = (q, verb, body, done) => post(q.queue, verb, body).then(() => done);
 
 const lengthField = (attributes, hint) => field('For', {name: 'for', ...attributes}, hint);
-const lengthIn = form => form.get('for').replaceAll(' ', '') || undefined;
+const lengthIn = form => form.get('for').trim() || undefined;
 
 /** describe names what an override, a slow-down or a breaker applies to. */
 export function describe({limit, key = []}) {
@@ -49,7 +49,7 @@ export function override(q, limit) {
     fields: [
       keyFields(limit.per),
       field(unit, {name: 'size', type: 'number', min: 0, value: limit.size, required: true}, '0 closes the limit.'),
-      lengthField({}, 'Such as 30m or 2h. If empty, until you clear it.'),
+      lengthField({}, 'Such as 30m, 2h or 7d. If empty, until you clear it.'),
     ],
     submit(form) {
       const target = {limit: limit.name, key: form.getAll('key')};
