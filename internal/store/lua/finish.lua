@@ -31,7 +31,8 @@ local function archive(id, msg)
 end
 
 -- In protobuf a later field replaces an earlier one, so the error text (field 7,
--- with a length of two bytes) can be set without reading the message.
+-- with a length of two bytes) can be set without parsing the message. It is copied all
+-- the same, so this returns its size.
 local function archive_because(id, reason)
   local msg, gate, parked = unpack(call('HMGET', TASK .. id, 'msg', 'gate', 'parked'))
   -- Jobs that were parked for this one's sake are looked at again: see wait.lua.
@@ -42,4 +43,5 @@ local function archive_because(id, reason)
   if msg then
     archive(id, msg .. string.char(58, 128 + #reason % 128, floor(#reason / 128)) .. reason)
   end
+  return msg and #msg or 0
 end

@@ -16,24 +16,30 @@ if tonumber(string.match(call('HGET', KEYS[1], 'policy') or '', '"format":(%d+)'
 end
 ignore_memory_cap()
 
-local function overdue(set, score)
-  local members = call('ZRANGEBYSCORE', set, '-inf', score, 'LIMIT', '0', BATCH)
-  batch('ZREM', set, members)
-  more = more or #members == tonumber(BATCH)
-  return members
-end
-
-for _, id in ipairs(overdue(ASYNQ .. 'completed', seconds(now - 500))) do
-  call('DEL', TASK .. id)
-end
-
-for _, ticket in ipairs(overdue(DEADLINES, int(now))) do
-  local id = read_ticket(ticket)
-  if is_good(sub(ticket, 1, 16), call('ZSCORE', WAITING, id)) then
-    leave_group({id})
-    archive_because(id, EXPIRED)
+-- Takes members off a set, until `finish` has dealt with a batch of them or of bytes.
+local function take_overdue(set, score, finish)
+  local members, taken, bytes = call('ZRANGEBYSCORE', set, '-inf', score, 'LIMIT', '0', BATCH), {}, 524288
+  while members[#taken + 1] and bytes > 0 do
+    taken[#taken + 1] = members[#taken + 1]
+    bytes = bytes - finish(taken[#taken])
   end
+  batch('ZREM', set, taken)
+  more = more or bytes <= 0 or #taken == tonumber(BATCH)
 end
+
+take_overdue(ASYNQ .. 'completed', seconds(now - 500), function(id)
+  call('DEL', TASK .. id)
+  return 0
+end)
+
+take_overdue(DEADLINES, int(now), function(ticket)
+  local id = read_ticket(ticket)
+  if not is_good(sub(ticket, 1, 16), call('ZSCORE', WAITING, id)) then
+    return 0
+  end
+  leave_group({id})
+  return archive_because(id, EXPIRED)
+end)
 
 -- An active job without a lease gets one that has ended, and so is recovered.
 if call('LLEN', ACTIVE) > call('ZCARD', LEASES) then
