@@ -5,6 +5,16 @@
 local cancel_channel = arg()
 ignore_memory_cap()
 
+-- LREM searches from one end, so it begins at the one that is nearer in time.
+local function leave_pending(id)
+  local PENDING = ASYNQ .. 'pending'
+  local function since(job)
+    return tonumber(call('HGET', TASK .. (job or id), 'pending_since')) or 0
+  end
+  local middle = (since(call('LINDEX', PENDING, '0')) + since(call('LINDEX', PENDING, '-1'))) / 2
+  call('LREM', PENDING, since(id) > middle and '1' or '-1', id)
+end
+
 local states = {}
 for i, id in ipairs(list_arg()) do
   local job_state, group = unpack(call('HMGET', TASK .. id, 'state', 'group'))
@@ -14,7 +24,7 @@ for i, id in ipairs(list_arg()) do
     call('PUBLISH', cancel_channel, id)
   elseif job_state and job_state ~= 'archived' and job_state ~= 'completed' then
     if job_state == 'pending' then
-      call('LREM', ASYNQ .. 'pending', '-1', id)
+      leave_pending(id)
     elseif job_state ~= 'aggregating' then
       call('ZREM', ASYNQ .. job_state, id)
     elseif call('ZREM', ASYNQ .. 'g:' .. group, id) == 1 and call('EXISTS', ASYNQ .. 'g:' .. group) == 0 then
