@@ -14,8 +14,7 @@ type queueList struct {
 func (a *API) overviews(c call, _ *none) (queueList, error) {
 	names, err := a.client.Queues(c.Context())
 	out := queueList{Queues: make([]queue.Overview, 0, len(names))}
-	for _, name := range names {
-		overview, err := a.client.Overview(c.Context(), name)
+	for overview, err := range a.client.Overviews(c.Context(), names) {
 		if errors.Is(err, queue.ErrNoQueue) {
 			continue // it was deleted meanwhile
 		} else if err != nil {

@@ -16,7 +16,14 @@ func (c *Client) addAdjustments(ctx context.Context, o *Overview, p *store.Polic
 	for _, r := range p.Rules {
 		names = append(names, r.Name)
 	}
+	adjusted, err := store.Adjusted(ctx, c.rdb, names)
+	if err != nil {
+		return err
+	}
 	for i, name := range names {
+		if !adjusted[i] {
+			continue
+		}
 		l, short := limit.Control(c.rdb, name), ""
 		if i >= builtIn {
 			short = limit.ShortName(o.Queue, name)

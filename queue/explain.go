@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -35,7 +36,11 @@ func (c *Client) Explain(ctx context.Context, queue, id string) (JobInfo, error)
 	if info.State.Ended() || info.State == Active || job.Task == nil {
 		return info, nil
 	}
-	s, err := c.survey(ctx, q, p, job.Task)
+	processes, err := store.Processes(ctx, c.rdb)
+	if err != nil {
+		return JobInfo{}, redisError(queue, err)
+	}
+	s, err := survey(ctx, q, p, processes, job.Task)
 	if err != nil {
 		return JobInfo{}, redisError(queue, err)
 	}
@@ -53,12 +58,8 @@ type scene struct {
 	stock             string // a stock server that reads the queue
 }
 
-func (c *Client) survey(ctx context.Context, q *store.Queue, p *store.Policy, job *store.Task) (*scene, error) {
+func survey(ctx context.Context, q *store.Queue, p *store.Policy, processes []store.Process, job *store.Task) (_ *scene, err error) {
 	s := &scene{queue: q.Name(), policy: p}
-	processes, err := store.Processes(ctx, c.rdb)
-	if err != nil {
-		return nil, err
-	}
 	for _, process := range processes {
 		if n, reads := process.Handlers[s.queue]; reads && process.Stock {
 			s.stock = fmt.Sprintf("%s (pid %d)", process.Host, process.PID)
@@ -66,18 +67,19 @@ func (c *Client) survey(ctx context.Context, q *store.Queue, p *store.Policy, jo
 			s.workers, s.handlers = s.workers+1, s.handlers+n
 		}
 	}
-	if s.breakers, err = q.Breakers(ctx); err != nil {
-		return nil, err
-	}
 	for s.Survey, err = q.Survey(ctx, s.policy, job); errors.Is(err, store.ErrStale); s.Survey, err = q.Survey(ctx, s.policy, job) {
 		if s.policy, err = q.Policy(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err == nil {
-		s.addMeters()
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	if s.breakers, err = q.Breakers(ctx, MaxListed, slices.Collect(maps.Keys(s.Keys))...); err != nil {
+		return nil, err
+	}
+	s.addMeters()
+	return s, nil
 }
 
 // addMeters lets the forecast see the workers' handlers as slots, and an open breaker as a closed key.

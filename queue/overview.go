@@ -3,9 +3,11 @@ package queue
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/forecast"
@@ -36,11 +38,37 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
 // Overview describes a queue: what it holds, what binds it, and when it will be empty.
 // It takes a few milliseconds at any backlog. It may return [ErrNoQueue].
 func (c *Client) Overview(ctx context.Context, queue string) (Overview, error) {
+	return c.overview(ctx, queue, c.processes(ctx))
+}
+
+// Overviews yields what [Client.Overview] gives for each of the queues in turn, and goes on
+// after an error. It reads the workers only once.
+func (c *Client) Overviews(ctx context.Context, queues []string) iter.Seq2[Overview, error] {
+	return func(yield func(Overview, error) bool) {
+		processes := c.processes(ctx)
+		for _, queue := range queues {
+			if !yield(c.overview(ctx, queue, processes)) {
+				return
+			}
+		}
+	}
+}
+
+// processes reads the live processes when they are first needed.
+func (c *Client) processes(ctx context.Context) func() ([]store.Process, error) {
+	return sync.OnceValues(func() ([]store.Process, error) { return store.Processes(ctx, c.rdb) })
+}
+
+func (c *Client) overview(ctx context.Context, queue string, live func() ([]store.Process, error)) (Overview, error) {
 	q, p, err := c.open(ctx, queue)
 	if err != nil {
 		return Overview{}, err
 	}
-	s, err := c.survey(ctx, q, p, nil)
+	processes, err := live()
+	if err != nil {
+		return Overview{}, redisError(queue, err)
+	}
+	s, err := survey(ctx, q, p, processes, nil)
 	if err != nil {
 		return Overview{}, redisError(queue, err)
 	}

@@ -11,6 +11,9 @@ import (
 // restPerBreaker spaces the readings of a long list, which every worker asks Redis for.
 const restPerBreaker = 10 * time.Millisecond
 
+// maxCounted is how many breakers the log counts.
+const maxCounted = 1000
+
 // A breakerLog tells the log when a queue's breakers open and close. One that ramps has
 // not closed yet. Keys are counted and not named, as they may be many, or personal.
 type breakerLog struct {
@@ -29,7 +32,7 @@ func (b *breakerLog) update(ctx context.Context, tripped bool) (err error) {
 		if time.Now().Before(b.next) {
 			return nil
 		}
-		if all, err = b.queue.Breakers(ctx); err != nil {
+		if all, err = b.queue.Breakers(ctx, maxCounted); err != nil {
 			return err
 		}
 		b.next = time.Now().Add(time.Duration(len(all)) * restPerBreaker)

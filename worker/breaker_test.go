@@ -21,7 +21,7 @@ import (
 var errDown = errors.New("the provider is down")
 
 func (f *fixture) breakers() []store.BreakerState {
-	all, err := store.Open(f.rdb, kind.Queue).Breakers(f.Context())
+	all, err := store.Open(f.rdb, kind.Queue).Breakers(f.Context(), 1000)
 	f.must(err)
 	return all
 }

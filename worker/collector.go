@@ -59,8 +59,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	overviews := make(chan queue.Overview, len(c.queues))
 	go func() {
 		defer close(overviews)
-		for _, name := range c.queues {
-			if o, err := c.client.Overview(ctx, name); err == nil {
+		for o, err := range c.client.Overviews(ctx, c.queues) {
+			if err == nil {
 				overviews <- o
 			}
 		}

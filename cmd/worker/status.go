@@ -30,8 +30,7 @@ func statusCommand(o *options) *cobra.Command {
 				return err
 			}
 		}
-		for _, name := range names {
-			overview, err := op.client.Overview(ctx, name)
+		for overview, err := range op.client.Overviews(ctx, names) {
 			if err != nil {
 				return err
 			}

@@ -64,10 +64,11 @@ type BreakerState struct {
 	Failures int
 }
 
-// Breakers lists the queue's breaker, unless it is closed, and then up to 1,000 of its keys'.
-func (q *Queue) Breakers(ctx context.Context) ([]BreakerState, error) {
+// Breakers lists those that are not closed: the queue's, then up to most of its keys', latest
+// first, then any others among the keys given, each by its [limit.Value].
+func (q *Queue) Breakers(ctx context.Context, most int, keys ...string) ([]BreakerState, error) {
 	var all []BreakerState
-	r := q.run(ctx, breakersScript)
+	r := q.run(ctx, breakersScript, appendList([]any{"list", most}, keys)...)
 	for r.More() {
 		entry := r.List()
 		key, opened, ramp := entry.Text(), entry.Time(), entry.Time()
@@ -89,11 +90,11 @@ func (q *Queue) Breakers(ctx context.Context) ([]BreakerState, error) {
 // ResetBreaker closes a key's breaker or, without a key, the queue's. There is no ramp.
 func (q *Queue) ResetBreaker(ctx context.Context, key ...string) error {
 	if len(key) == 0 {
-		return q.run(ctx, breakersScript, wholeQueue).Err()
+		return q.run(ctx, breakersScript, "close", wholeQueue).Err()
 	}
-	err := q.run(ctx, breakersScript, limit.Value(key...)).Err()
+	err := q.run(ctx, breakersScript, "close", limit.Value(key...)).Err()
 	if limit.IsHash(key[0]) { // as a long key is listed
-		err = errors.Join(err, q.run(ctx, breakersScript, key[0]).Err())
+		err = errors.Join(err, q.run(ctx, breakersScript, "close", key[0]).Err())
 	}
 	return err
 }

@@ -45,6 +45,20 @@ func (q *Queue) KeyPaused(ctx context.Context, key string) (bool, error) {
 	return slices.ContainsFunc(pauses, func(pause any) bool { return pause != nil }), err
 }
 
+// Adjusted reports, in one round trip, which of the named limits may have overrides or holds.
+func Adjusted(ctx context.Context, rdb redis.UniversalClient, limits []string) ([]bool, error) {
+	pipe, found := rdb.Pipeline(), make([]*redis.IntCmd, len(limits))
+	for i, name := range limits {
+		found[i] = pipe.Exists(ctx, limit.Key(name)+":sizes", limit.Key(name)+":holds")
+	}
+	_, err := pipe.Exec(ctx)
+	adjusted := make([]bool, len(limits))
+	for i := range found {
+		adjusted[i] = found[i].Val() > 0
+	}
+	return adjusted, err
+}
+
 // Wake makes the queue's workers look at it now, rather than at their next tick.
 func (q *Queue) Wake(ctx context.Context) error { return q.rdb.Publish(ctx, q.timersKey(), "").Err() }
 
