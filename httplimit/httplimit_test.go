@@ -93,6 +93,10 @@ func TestRules(t *testing.T) {
 			429 192.0.2.1 POST /x/../login
 			200 192.0.2.1 GET /login
 			200 192.0.2.1 POST /`},
+		"a pattern with an escape or a wildcard": {httplimit.Config{Rules: rules{{Limit: hourly("item", 1, ""), Routes: []string{"/login", "/it%65ms/{rest...}"}}}}, `
+			200 192.0.2.1 GET /items/1
+			429 192.0.2.1 GET /items/2
+			200 192.0.2.1 GET /`},
 		"an escaped slash, however the router reads it": {httplimit.Config{Rules: rules{{Limit: hourly("item", 1, ""), Routes: []string{"/items/{id}"}}}}, `
 			200 192.0.2.1 GET /items/1
 			429 192.0.2.1 GET /items%2F1

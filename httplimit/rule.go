@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/limit"
@@ -22,6 +23,7 @@ type rule struct {
 	keys    []func(*visit) []string
 	lease   time.Duration
 	routes  *http.ServeMux
+	words   [][]string // of each route
 	plans   []string
 	dryRun  bool
 	tally
@@ -59,6 +61,9 @@ func newRule(r Rule, c Config) (_ *rule, err error) {
 			return nil, fmt.Errorf("limit %q: per: nothing reads %q: use ip or route, or add it to Config.Keys", compiled.name, field)
 		}
 		compiled.keys = append(compiled.keys, key)
+	}
+	for _, pattern := range r.Routes {
+		compiled.words = append(compiled.words, wordsOf(pattern))
 	}
 	compiled.routes, err = newRoutes(r.Routes)
 	return compiled, err
@@ -113,11 +118,22 @@ func newRoutes(patterns []string) (mux *http.ServeMux, err error) {
 	return mux, nil
 }
 
+// wordsOf returns segments of a pattern that are in the decoded path of any request it matches.
+func wordsOf(pattern string) []string {
+	return slices.DeleteFunc(strings.Split(pattern, "/")[1:], func(segment string) bool { return strings.ContainsAny(segment, "{%") })
+}
+
+// mayMatch spares a request the mux of each rule for another route, where a miss is slow.
+func (r *rule) mayMatch(path string) bool {
+	lacks := func(word string) bool { return !strings.Contains(path, word) }
+	return slices.ContainsFunc(r.words, func(words []string) bool { return !slices.ContainsFunc(words, lacks) })
+}
+
 func (r *rule) applies(v *visit) bool {
 	if len(r.plans) > 0 && !slices.Contains(r.plans, v.plan) {
 		return false
 	}
-	if v.matched = ""; r.routes != nil {
+	if v.matched = ""; r.mayMatch(v.URL.Path) {
 		v.matched = r.match(v.Request)
 	}
 	return r.routes == nil || v.matched != ""
