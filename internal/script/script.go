@@ -33,13 +33,25 @@ func Load(name string, sources ...fs.FS) *redis.Script {
 			} else if line == nest {
 				text.WriteString("return (function()\n")
 				depth++
-			} else {
+			} else if !strings.HasPrefix(line, "--") {
 				text.WriteString(line)
 			}
 		}
 	}
 	expand(name)
-	return redis.NewScript(text.String() + strings.Repeat("end)()\n", depth))
+	return redis.NewScript(prune(text.String()) + strings.Repeat("end)()\n", depth))
+}
+
+// prune drops the functions that nothing names, since Lua would make them anew in each call.
+func prune(text string) string {
+	const opening, closing = "\nlocal function ", "\nend\n"
+	for at := strings.LastIndex(text, opening); at >= 0; at = strings.LastIndex(text[:at], opening) {
+		name, _, _ := strings.Cut(text[at+len(opening):], "(")
+		if _, rest, closed := strings.Cut(text[at:], closing); closed && !strings.Contains(rest, name) {
+			text = text[:at+1] + rest
+		}
+	}
+	return text
 }
 
 func read(name string, sources []fs.FS) string {
