@@ -52,12 +52,17 @@ func (e *Entry) Prepare(p *Policy, at Placement) error {
 	if err != nil {
 		return err
 	}
-	special := e.Task.ChosenId || e.Task.UniqueKey != "" || e.Delay > 0 || !e.At.IsZero()
-	e.policy, e.args = p, []any{e.Task.Id, msg, at.lane(), at.ticket(e.Task), special}
-	if special {
-		e.args = append(e.args, e.Task.ChosenId, e.Delay.Microseconds(), max(e.At.UnixMicro(), 0),
-			e.Task.UniqueKey, e.UniqueFor.Microseconds())
+	e.policy, e.args = p, make([]any, 0, 5)
+	if e.Task.ChosenId {
+		e.args = append(e.args, "i")
 	}
+	if e.Delay > 0 || !e.At.IsZero() {
+		e.args = append(e.args, "d", e.Delay.Microseconds(), max(e.At.UnixMicro(), 0))
+	}
+	if e.Task.UniqueKey != "" {
+		e.args = append(e.args, "u", e.Task.UniqueKey, e.UniqueFor.Microseconds())
+	}
+	e.args = append(e.args, at.lane(), e.Task.Id, msg, at.ticket(e.Task))
 	return nil
 }
 

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 )
 
@@ -31,23 +33,32 @@ func (q *Queue) Intake(ctx context.Context, p *Policy) (Taken, error) {
 	if r.Err() == nil && version != p.Version {
 		return taken, ErrStale
 	}
-	args := []any{p.Version, p.KeyCapacity > 0}
+	var sources []string
+	var jobs []any
 	for r.More() {
-		source, id, owner, msg := r.Text(), r.Text(), r.Text(), r.Text()
-		task := decode(q.name, id, msg)
-		if source == "abandoned" {
-			taken.Abandoned = append(taken.Abandoned, &Claim{Task: task, Policy: p, Placement: p.Place(task), owner: owner})
-			continue
+		source, ids, msgs, owners := r.Text(), r.List(), r.List(), r.List()
+		sources, jobs = append(sources, source), slices.Grow(jobs, 4*msgs.Len())
+		for msgs.More() {
+			id, msg := ids.Text(), msgs.Text()
+			task := decode(q.name, id, msg)
+			at := p.Place(task)
+			if source == "abandoned" {
+				taken.Abandoned = append(taken.Abandoned, &Claim{Task: task, Policy: p, Placement: at, owner: owners.Text()})
+				continue
+			}
+			jobs = append(jobs, id, msg, at.lane(), at.ticket(task))
+			if taken.Sorted++; source == string(Pending) {
+				taken.Pending++
+			}
 		}
-		at := p.Place(task)
-		args = append(args, source, id, msg, at.lane(), at.ticket(task))
-		if taken.Sorted++; source == string(Pending) {
-			taken.Pending++
+		if err := errors.Join(ids.Err(), msgs.Err(), owners.Err()); err != nil {
+			return Taken{}, err
 		}
 	}
 	if r.Err() != nil || (taken.Sorted == 0 && !sorting) {
 		return taken, r.Err()
 	}
+	args := append(appendList([]any{p.Version, p.KeyCapacity > 0}, sources), jobs...)
 	return taken, readStatus(q.run(ctx, admitScript, args...))
 }
 

@@ -10,7 +10,8 @@ local function arg()
 end
 
 local function number_arg()
-  return tonumber(arg())
+  argc = argc + 1
+  return ARGV[argc] + 0
 end
 
 local function list_arg()
@@ -29,27 +30,37 @@ end
 -- Redis keeps a small sorted set or hash as a list, which it searches for each member of a
 -- batch; that took a third of a step's time. One long member, however briefly there,
 -- makes it a hash table.
-local LONG = string.rep(' ', 65)
+local function long_member()
+  return string.rep(' ', 65) -- no id or value is blank
+end
 
 local function add_scored(key, scored)
   if not scored[16] then
     return batch('ZADD', key, scored)
   end
-  call('ZADD', key, '0', LONG, unpack(scored))
-  return call('ZREM', key, LONG)
+  call('ZADD', key, '0', long_member(), unpack(scored))
+  return call('ZREM', key, long_member())
 end
 
 local function set_fields(key, fields)
   if not fields[32] then
     return batch('HSET', key, fields)
   end
-  call('HSET', key, LONG, '', unpack(fields))
-  return call('HDEL', key, LONG)
+  call('HSET', key, long_member(), '', unpack(fields))
+  return call('HDEL', key, long_member())
 end
 
 local function append(list, a, b)
   local n = #list
   list[n + 1], list[n + 2] = a, b
+end
+
+local function reversed(list)
+  local result = {}
+  for i = 1, #list do
+    result[i] = list[#list + 1 - i]
+  end
+  return result
 end
 
 -- The first member of a sorted set and its score; NEVER if the set is empty.

@@ -65,13 +65,13 @@ local function meter(limit, value, stored)
   return m
 end
 
+-- Returns the values' meters, read at once if the algorithm can.
 local function prefetch(limit, values)
-  if limit.algorithm.fetch and values[1] then
-    local stored = limit.algorithm.fetch(limit, values)
-    for i = 1, #values do
-      meter(limit, values[i], stored[i])
-    end
+  local meters = values[1] and limit.algorithm.fetch and limit.algorithm.fetch(limit, values) or {}
+  for i = 1, #values do
+    meters[i] = meter(limit, values[i], meters[i])
   end
+  return meters
 end
 
 -- A fetch for algorithms that keep each value's state in a string.

@@ -10,27 +10,41 @@ algorithms.slots = slots
 -- When leases that this script takes or renews will end.
 local lease_ends = now
 
--- Every lease must be in the set, but may be named twice.
-local function drop_leases(limit, leases)
-  local seen = (batch('ZREM', limit.leases, leases) or 0) < #leases and {}
+local function values_of(leases)
   local values = {}
   for i = 1, #leases do
-    if not (seen and seen[leases[i]]) then
-      values[#values + 1] = sub(leases[i], OWNER_LENGTH + 1)
-    end
-    if seen then
-      seen[leases[i]] = true
-    end
+    values[i] = sub(leases[i], OWNER_LENGTH + 1)
   end
-  prefetch(limit, values)
-  for i = 1, #values do
-    local m = meter(limit, values[i])
-    m.used = max(m.used - 1, 0)
+  return values
+end
+
+local function count_leases(limit)
+  local counts = {}
+  for _, value in ipairs(values_of(call('ZRANGE', limit.leases, '0', '-1'))) do
+    counts[value] = (counts[value] or 0) + 1
+  end
+  return counts
+end
+
+-- If one of the leases was not in the set, all that remain are counted again.
+local function drop_leases(limit, leases)
+  local counted = (batch('ZREM', limit.leases, leases) or 0) < #leases and count_leases(limit)
+  local meters = prefetch(limit, values_of(leases))
+  for i = 1, #meters do
+    local m = meters[i]
+    if counted then
+      m.used = counted[m.value] or 0
+    elseif m.used > 0 then
+      m.used = m.used - 1
+    end
     touch(m)
     free(limit, m.value)
-    if limit.awaited ~= false then
-      waiters.hand_over(m)
+  end
+  for i = 1, #meters do
+    if limit.awaited == false then
+      break
     end
+    waiters.hand_over(meters[i])
   end
 end
 
@@ -51,7 +65,7 @@ function slots.load(m, count)
   if count == nil then
     count = call('HGET', m.limit.counts, m.value)
   end
-  m.used = tonumber(count) or 0
+  m.used = count and count + 0 or 0
 end
 
 -- A release wakes those who wait. The time returned is for a holder that died.
@@ -86,8 +100,11 @@ local function held_leases(limit, leases)
   return held
 end
 
+-- A lease is nearly always still held. For a batch, it is cheaper to count a small set
+-- again when one is not, than to ask about each. It must come before any take.
 local function release_leases(limit, leases)
-  drop_leases(limit, held_leases(limit, leases))
+  local trust = #leases >= 8 and call('ZCARD', limit.leases) <= 5000
+  drop_leases(limit, trust and leases or held_leases(limit, leases))
 end
 
 -- Extends the leases that are still held, and returns them. It writes at once, or

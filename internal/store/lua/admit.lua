@@ -8,25 +8,30 @@ if version ~= state.version then
 end
 ignore_memory_cap()
 
--- The position in ARGV of each job's message, which its lane and ticket follow.
-local row_of, sources = {}, {}
-for i = argc + 1, #ARGV, 5 do
-  sources[ARGV[i]], row_of[ARGV[i + 1]] = true, i + 2
+local sources = {}
+for _, source in ipairs(list_arg()) do
+  sources[source] = true
 end
 
--- Calls move(id, lane, rest, group) for the due jobs of a source. Returns the ids that
+-- The position in ARGV of each job's message, which its lane and ticket follow.
+local row_of = {}
+for i = argc + 1, #ARGV, 4 do
+  row_of[ARGV[i]] = i + 1
+end
+
+-- Calls move(id, lane, rest) for the due jobs of a source. Returns the ids that
 -- may leave it, and whether that is all of them.
 local function admit(source, move)
   local ids, moved = due[source](), {}
   for i = 1, #ids do
     local id, row = ids[i], row_of[ids[i]]
-    local job = row and call('HMGET', TASK .. id, 'msg', 'group')
-    if not row or (job[1] or '') ~= ARGV[row] then
+    local msg = row and call('HGET', TASK .. id, 'msg')
+    if not row or (msg or '') ~= ARGV[row] then
       break
     end
     moved[i] = id
-    if job[1] or source == 'unsorted' then
-      move(id, ARGV[row + 1], ARGV[row + 2], job[2])
+    if msg or source == 'unsorted' then
+      move(id, ARGV[row + 1], ARGV[row + 2])
     end
   end
   return moved, #moved == #ids and #ids < BATCH
@@ -41,7 +46,8 @@ local function join(id, lane, rest)
 end
 
 -- A task of another asynq group goes to that group, as a stock server would send it.
-local function forward(id, lane, rest, group)
+local function forward(id, lane, rest)
+  local group = call('HGET', TASK .. id, 'group')
   if not group or group == '' or group == GROUP then
     return join(id, lane, rest)
   end

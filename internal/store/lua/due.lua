@@ -1,7 +1,7 @@
 -- Jobs that a worker must read before they can wait in a lane, by where they are.
 --#include finish.lua
 
-local BATCH = 160
+local BATCH = 256
 
 local function due_by_score(set, from, to, most)
   return call('ZRANGEBYSCORE', set, from, to, 'LIMIT', '0', int(most))
@@ -10,11 +10,7 @@ end
 local due = {}
 
 function due.pending()
-  local newest_first, ids = call('LRANGE', ASYNQ .. 'pending', int(-BATCH), '-1'), {}
-  for i = #newest_first, 1, -1 do
-    ids[#ids + 1] = newest_first[i]
-  end
-  return ids
+  return reversed(call('LRANGE', ASYNQ .. 'pending', int(-BATCH), '-1'))
 end
 
 -- A stock client cuts the fraction off a time, so its tasks are due when that second is over.

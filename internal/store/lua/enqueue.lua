@@ -8,7 +8,7 @@ local capacity, key_capacity, stop_at_refusal = number_arg(), number_arg(), arg(
 local ordered = arg() == '1'
 local RECEIPT_LIFE = '120000'
 
-local last_serial, receipt = string.match(call('GET', receipt_key) or '0 ', '(%d+) (%a*)')
+local last_serial, receipt = string.match(call('GET', receipt_key) or '0 ', '^(%d+) (.*)')
 if tonumber(last_serial) >= tonumber(serial) then
   call('PEXPIRE', receipt_key, RECEIPT_LIFE) -- a write, so that WAIT covers the first call too
   return {'ok', receipt}
@@ -68,21 +68,27 @@ local function schedule(id, msg, due)
   end
 end
 
-local letters = {}
+-- A job is its lane, id, message and ticket. Its options, named by letters, come first.
+local letters, n = {}, 0
 while ARGV[argc + 1] do
-  local id, msg, lane, rest = ARGV[argc + 1], ARGV[argc + 2], ARGV[argc + 3], ARGV[argc + 4]
-  local chosen, due, lock, lock_life
-  argc = argc + 5
-  if ARGV[argc] == '1' then
-    chosen, due = arg() == '1', max(now + number_arg(), number_arg())
-    lock, lock_life = arg(), number_arg()
-    lock = lock ~= '' and lock
+  local chosen, due, lock, lock_life = false, now, false, 0
+  while #ARGV[argc + 1] == 1 do
+    local option = arg()
+    if option == 'i' then
+      chosen = true
+    elseif option == 'd' then
+      due = max(now + number_arg(), number_arg())
+    else
+      lock, lock_life = arg(), number_arg()
+    end
   end
+  local lane, id, msg, rest = unpack(ARGV, argc + 1, argc + 4)
   local letter = refusal(id, lane, chosen, lock)
-  letters[#letters + 1] = letter or 'a'
+  argc, n = argc + 4, n + 1
+  letters[n] = letter or 'a'
   if not letter then
     room = room - 1
-    if due and due > now then
+    if due > now then
       schedule(id, msg, due)
     elseif as_pending then
       call('HSET', TASK .. id, 'msg', msg, 'state', 'pending', 'pending_since', int(now) .. '000')

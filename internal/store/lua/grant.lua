@@ -51,7 +51,7 @@ local function prefetch_keys(lanes)
     keys[i] = lanes[i].key
   end
   for _, limit in ipairs(lane_limits) do
-    if limit.scope == KEY and keys[2] then
+    if limit.scope == KEY and limit.algorithm.fetch and keys[2] then
       prefetch(limit, keys)
     end
   end

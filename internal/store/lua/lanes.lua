@@ -64,11 +64,11 @@ local joining, new_lanes, tickets_of = {}, {}, {}
 
 local function add_ticket(lane, ticket)
   local tickets = tickets_of[lane]
-  if not tickets then
-    tickets = {}
-    tickets_of[lane], new_lanes[#new_lanes + 1] = tickets, lane
+  if tickets then
+    tickets[#tickets + 1] = ticket
+  else
+    tickets_of[lane], new_lanes[#new_lanes + 1] = {ticket}, lane
   end
-  tickets[#tickets + 1] = ticket
   if string.byte(ticket, 17) ~= SPACE then
     watch_deadline(ticket)
   end
@@ -85,13 +85,14 @@ local function place(id, lane, rest)
 end
 
 local function save_places()
-  if batch('ZADD', WAITING, joining) then
+  if add_scored(WAITING, joining) then
     call('SADD', ASYNQ .. 'groups', GROUP)
   end
   local ready, is_new = {}, {}
   for i = 1, #new_lanes do
     local lane = new_lanes[i]
-    if batch('RPUSH', LANE .. lane, tickets_of[lane]) == #tickets_of[lane] then
+    local tickets = tickets_of[lane]
+    if call('RPUSH', LANE .. lane, unpack(tickets)) == #tickets then
       append(ready, back_of(lane), lane)
       is_new[lane] = true
     end

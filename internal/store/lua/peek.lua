@@ -1,18 +1,24 @@
--- Returns the policy's version, whether the index is incomplete, and for each job that
--- is due: where it is, its id, its owner if it was abandoned, and its message.
+-- Returns the policy's version and whether the index is incomplete. For each source with
+-- jobs that are due, its name follows, and lists of their ids, their messages and, if
+-- they were abandoned, their owners.
 --#include due.lua
 
-local reply, bytes = {state.version, state.sorted and 1 or 0}, 1048576
+local reply, room, bytes = {state.version, state.sorted and 1 or 0}, 2 * BATCH, 1048576
 
 for _, source in ipairs({'abandoned', 'retry', 'unsorted', 'scheduled', 'pending'}) do
-  for _, id in ipairs(due[source]()) do
-    if bytes < 0 or #reply > 8 * BATCH then
-      return reply
+  local ids, msgs, owners = due[source](), {}, {}
+  for i = 1, min(#ids, room) do
+    if bytes < 0 then
+      break
     end
-    local msg = call('HGET', TASK .. id, 'msg') or ''
-    append(reply, source, id)
-    append(reply, source == 'abandoned' and sub(call('HGET', RUNS, id) or '', 1, 32) or '', msg)
-    bytes = bytes - #msg
+    msgs[i] = call('HGET', TASK .. ids[i], 'msg') or ''
+    owners[i] = source == 'abandoned' and sub(call('HGET', RUNS, ids[i]) or '', 1, 32) or nil
+    bytes = bytes - #msgs[i]
+  end
+  if msgs[1] then
+    room = room - #msgs
+    append(reply, source, ids)
+    append(reply, msgs, owners)
   end
 end
 return reply

@@ -50,23 +50,27 @@ local function keep_briefly(id, time)
   end
 end
 
--- LREM takes one id. If many go, it is faster to write the list again.
+-- LREM takes one id. Runs mostly end in the order they began, so if many go, it is faster
+-- to pop the oldest and put back those that stay.
 local function leave_active(ids)
-  if #ids < 8 or call('LLEN', ACTIVE) > 4 * #ids then
-    for i = 1, #ids do
-      call('LREM', ACTIVE, '-1', ids[i])
-    end
-    return
-  end
-  local leaving, staying, active = {}, {}, call('LRANGE', ACTIVE, '0', '-1')
+  local leaving, left, staying = {}, #ids, {}
   for i = 1, #ids do
     leaving[ids[i]] = true
   end
-  for i = 1, #active do
-    staying[#staying + 1] = not leaving[active[i]] and active[i] or nil
+  for _ = 1, #ids < 8 and 0 or 4 do
+    local oldest = left > 0 and call('RPOP', ACTIVE, int(#ids)) or {}
+    for i = 1, #oldest do
+      if leaving[oldest[i]] then
+        leaving[oldest[i]], left = nil, left - 1
+      else
+        staying[#staying + 1] = oldest[i]
+      end
+    end
   end
-  call('DEL', ACTIVE)
-  batch('RPUSH', ACTIVE, staying)
+  for id in pairs(leaving) do
+    call('LREM', ACTIVE, '-1', id)
+  end
+  batch('RPUSH', ACTIVE, reversed(staying))
 end
 
 local function end_runs(ids)

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -76,5 +77,45 @@ func TestCancelledJobStopsHoldingOthersUp(t *testing.T) {
 				t.Errorf("started %q at %v", order, b.started)
 			}
 		})
+	}
+}
+
+func TestABatchOfReleasesFreesNoSlotForALeaseThatHasEnded(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{key: "tenant", rules: []rule{{spec: limit.Spec{Name: "q/l", Slots: 10}, per: []string{"tenant"}, count: store.CountJobs}}})
+	for i := range 40 {
+		b.offer(task(strconv.Itoa(i), "a", "1"))
+	}
+	lapsed := b.step(6).Claims
+	b.must(b.advance(lease + time.Second))
+	live := b.step(20).Claims
+
+	var outcomes []*store.Outcome
+	for _, c := range slices.Concat(lapsed, live[:3]) {
+		outcomes = append(outcomes, &store.Outcome{Claim: &c, Next: store.Completed})
+	}
+	if next := b.step(20, outcomes...).Claims; len(live) != 10 || len(next) != 3 {
+		t.Errorf("%d jobs took ten free slots, and %d took the three that they released", len(live), len(next))
+	}
+}
+
+func TestABatchOfOutcomesLeavesTheOtherActiveJobsInOrder(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{})
+	for i := range 100 {
+		b.offer(task(strconv.Itoa(i), "a", "1"))
+	}
+	var outcomes []*store.Outcome
+	var staying []string
+	for i, c := range b.step(100).Claims {
+		if i%9 == 1 {
+			outcomes = append(outcomes, &store.Outcome{Claim: &c, Next: store.Completed})
+		} else {
+			staying = slices.Insert(staying, 0, c.Task.Id)
+		}
+	}
+	b.step(0, outcomes...)
+	if active := b.raw.LRange(ctx, "asynq:{q}:active", 0, -1).Val(); !slices.Equal(active, staying) {
+		t.Errorf("active: %q, want %q", active, staying)
 	}
 }
