@@ -15,7 +15,7 @@ import (
 const tick = time.Second
 
 // A pool runs one queue in one process. Its steppers (step.go) trade the outcomes of
-// ended runs for new claims, and each claim becomes a run (run.go).
+// ended runs for new claims, and each claim becomes a run (run.go) for its crew (crew.go).
 type pool struct {
 	queue       *store.Queue
 	proposal    *store.Proposal
@@ -32,9 +32,6 @@ type pool struct {
 	clock    clock
 	slack    slack
 	renewals atomic.Int32 // in flight
-	spare    atomic.Int32 // goroutines that wait for work
-	queued   atomic.Int64 // runs that no goroutine has taken up yet
-	work     chan *run    // closed when the steppers have ended
 	intakeMu sync.Mutex
 
 	starts, startedCost atomic.Int64 // since the last step
@@ -46,7 +43,7 @@ type pool struct {
 	runs      map[*run]struct{} // from claim until Redis has the outcome
 	ended     []*run            // not yet in a step
 	refusals  []*run            // ended with holds, and not yet settled
-	room      int               // handlers that are neither running nor asked for
+	room      int               // concurrency, less the unfinished runs and those asked for
 	stepping  int               // steps in flight
 	nextStep  time.Time         // when to ask for jobs, if there is room
 	nextTick  time.Time         // when to step in any case
@@ -59,6 +56,13 @@ type pool struct {
 	sessions  []*store.Session
 	intakeAt  time.Time // when intakeDue fires
 	intakeDue *time.Timer
+
+	// See crew.go.
+	line       []*run
+	busy       int  // handlers
+	ahead      int  // how many runs may be claimed beyond the room
+	recruiting bool // a goroutine is on its way to the line
+	impatience *time.Timer
 }
 
 func newPool(w *Worker, i int, m *metrics) *pool {
@@ -68,7 +72,7 @@ func newPool(w *Worker, i int, m *metrics) *pool {
 		queue: q, proposal: q.Propose(w.setup.policies[i], w.setup.tiers[i]),
 		concurrency: cfg.Concurrency, room: cfg.Concurrency, lease: w.setup.Lease,
 		log: w.log.With("queue", cfg.Name), metrics: m.forQueue(cfg.Name),
-		binders: map[string]binder{}, runs: map[*run]struct{}{}, work: make(chan *run, min(cfg.Concurrency, store.MaxStep)),
+		binders: map[string]binder{}, runs: map[*run]struct{}{},
 		stepSignal: newSignal(), intakeSignal: newSignal(), tendSignal: newSignal(), idle: make(chan struct{}),
 	}
 	p.tender = q.Tender(w.server.ID(), p.proposal)
@@ -82,7 +86,9 @@ func (p *pool) open(ctx context.Context, middleware []Middleware) bool {
 		return false
 	}
 	p.base, p.handle = context.WithoutCancel(ctx), chain(middleware)
-	p.intakeDue = time.AfterFunc(tick, p.intakeSignal.raise)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.intakeDue, p.impatience = time.AfterFunc(tick, p.intakeSignal.raise), time.AfterFunc(patience, p.giveUp)
 	return true
 }
 
@@ -107,39 +113,6 @@ func (p *pool) cancelWhere(cause error, match func(*run) bool) {
 		if match(r) {
 			r.cancel(cause)
 		}
-	}
-}
-
-// dispatch gives a run to an idle goroutine, whose stack has already grown, or to a new one.
-func (p *pool) dispatch(r *run) {
-	if p.spare.Add(-1) >= 0 {
-		p.work <- r
-		return
-	}
-	p.spare.Add(1)
-	go func() {
-		for more := true; more; r, more = <-p.work {
-			if p.queued.Add(-1) == 0 {
-				p.stepSignal.raise()
-			}
-			r.execute()
-			p.spare.Add(1)
-		}
-	}()
-}
-
-// finish hands a run's outcome to the steppers.
-func (p *pool) finish(r *run) {
-	p.mu.Lock()
-	r.finished, p.ended = true, append(p.ended, r)
-	p.room++
-	if len(r.Holds) > 0 {
-		p.noteRefusal(r)
-	}
-	gathering := p.gathering()
-	p.mu.Unlock()
-	if !gathering {
-		p.stepSignal.raise()
 	}
 }
 

@@ -29,6 +29,7 @@ type run struct {
 
 	// On this host's clock: the job may start from startAt until startBy, and run until stopAt.
 	startAt, startBy, stopAt time.Time
+	waited                   time.Duration // for startAt, with a handler's place taken
 
 	// Guarded by the pool's mutex.
 	leasedAt time.Time // when the last call that renewed the lease was sent
@@ -91,8 +92,8 @@ func (r *run) execute() {
 	}
 	ctx, release := context.WithDeadline(r.ctx, r.stopAt)
 	defer release()
-	if wait := time.Until(r.startAt); wait > 0 {
-		sleep(ctx, wait, nil)
+	if r.waited = max(time.Until(r.startAt), 0); r.waited > 0 {
+		sleep(ctx, r.waited, nil)
 	}
 	// A start after its time could share a window with too many others.
 	now := time.Now()

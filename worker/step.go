@@ -52,7 +52,7 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 	bounds, _ := s.clock.read()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	want := min(s.room, s.batch())
+	want := max(min(s.room+s.ahead, s.batch()), 0)
 	if s.stopping || s.stock != "" {
 		want = 0
 	}
@@ -78,6 +78,7 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 	for i, r := range ended {
 		step.Outcomes[i] = &r.Outcome
 	}
+	s.reviewAhead(ended)
 	s.room, s.stepping, s.pause, s.nextTick = s.room-want, s.stepping+1, 0, bounds.at.Add(tick)
 	if want > 0 {
 		s.nextStep = s.nextTick
@@ -89,10 +90,12 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 }
 
 // batch is the most that one step asks for: half of a large pool, so that two steps overlap.
-func (p *pool) batch() int { return min(max(p.concurrency/2, min(p.concurrency, 16)), store.MaxStep) }
+func (p *pool) batch() int {
+	return min(max((p.concurrency+p.ahead)/2, min(p.concurrency, largePool/2)), store.MaxStep)
+}
 
 // gathering reports whether runs that no goroutine has taken up yet may fill the next step.
-func (p *pool) gathering() bool { return p.queued.Load() > 0 && len(p.ended) < p.batch() }
+func (p *pool) gathering() bool { return p.moving() && len(p.ended) < p.batch() }
 
 // call repeats the step until Redis answers it or ctx ends. Giving up sooner would
 // strand the jobs that a step with a lost reply has claimed.
@@ -165,6 +168,9 @@ func (s *stepper) apply(step *store.Step, ended []*run, sent time.Time, result *
 	s.applyRefusals(runs, ended)
 	s.room, s.stepping, s.contact = s.room+step.Want-len(runs), s.stepping-1, bounds.at
 	s.lastStep = result.Mark
+	if len(runs) < step.Want && result.NextIntake.After(result.Now) {
+		s.ahead = 0 // producers or limits set the pace
+	}
 	if next.Before(s.nextStep) {
 		s.nextStep = next
 	}
@@ -174,12 +180,9 @@ func (s *stepper) apply(step *store.Step, ended []*run, sent time.Time, result *
 		s.intakeDue.Reset(at.Sub(bounds.at))
 	}
 	s.noteIfIdle()
-	s.queued.Add(int64(len(runs)))
+	s.enlist(runs)
 	s.mu.Unlock()
 
-	for i := range runs {
-		s.dispatch(&runs[i])
-	}
 	if result.Lost {
 		s.log.Warn("Redis has lost recent writes: holding the queue until the starts that it forgot no longer count", "for", step.PauseIfLost)
 	}

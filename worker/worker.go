@@ -136,9 +136,6 @@ func (w *Worker) Run(ctx context.Context) error {
 	for _, adapter := range w.adapters {
 		adapter.Close()
 	}
-	for _, p := range w.pools {
-		close(p.work)
-	}
 	w.leave(context.WithoutCancel(ctx))
 	return nil
 }
