@@ -73,12 +73,21 @@ func (c *Client) line(queue string) (*line, error) {
 	if l, ok := c.lines.Load(queue); ok {
 		return l.(*line), nil
 	}
+	q, err := c.handle(queue)
+	if err != nil {
+		return nil, err
+	}
+	l, _ := c.lines.LoadOrStore(queue, newLine(q, c.replication))
+	return l.(*line), nil
+}
+
+// handle serves calls that only name a job. Unlike line, it keeps nothing for a name.
+func (c *Client) handle(queue string) (*store.Queue, error) {
 	if c.mistake != nil {
 		return nil, c.mistake
 	}
 	if err := limit.CheckName(queue); err != nil {
 		return nil, invalid("queue: %v", err)
 	}
-	l, _ := c.lines.LoadOrStore(queue, newLine(store.Open(c.rdb, queue), c.replication))
-	return l.(*line), nil
+	return store.Open(c.rdb, queue), nil
 }

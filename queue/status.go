@@ -60,11 +60,11 @@ type Status struct {
 
 // Status reads a job, or returns [ErrNotFound].
 func (c *Client) Status(ctx context.Context, queue, id string) (Status, error) {
-	l, err := c.line(queue)
+	q, err := c.handle(queue)
 	if err != nil {
 		return Status{}, err
 	}
-	job, err := l.queue.Job(ctx, id)
+	job, err := q.Job(ctx, id)
 	switch {
 	case err != nil:
 		return Status{}, redisError(queue, err)
@@ -122,11 +122,11 @@ func (c *Client) Await(ctx context.Context, queue, id string) (Status, error) {
 // unless its handler succeeds all the same. Cancel returns [ErrNotFound], or [ErrEnded]
 // if there was nothing left to stop.
 func (c *Client) Cancel(ctx context.Context, queue, id string) error {
-	l, err := c.line(queue)
+	q, err := c.handle(queue)
 	if err != nil {
 		return err
 	}
-	states, err := l.queue.Cancel(ctx, id)
+	states, err := q.Cancel(ctx, id)
 	switch {
 	case err != nil:
 		return redisError(queue, err)

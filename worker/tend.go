@@ -71,3 +71,16 @@ func (p *pool) reload(ctx context.Context) error {
 	}
 	return nil
 }
+
+// finishPulls takes over cancellations by filter whose callers have gone, until ctx ends.
+func (p *pool) finishPulls(ctx context.Context) {
+	for sleep(ctx, store.PullLease/2, nil) {
+		began := time.Now()
+		switch n, err := p.queue.AdoptPulls(ctx); {
+		case err != nil:
+			p.log.Debug("could not finish a cancellation", "error", err) // the steps report Redis's absence
+		case n > 0:
+			p.log.Info("finished a cancellation that its caller had left", "took", time.Since(began))
+		}
+	}
+}

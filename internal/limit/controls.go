@@ -110,12 +110,12 @@ func (c Controls) ClearHold(ctx context.Context, key ...string) error {
 // the one returned until that is 0. As with Redis's SCAN, a page may be empty,
 // and an entry may come twice.
 func (c Controls) Sizes(ctx context.Context, cursor uint64) (page []Entry, next uint64, err error) {
-	return c.list(ctx, "HSCAN", ":sizes", cursor)
+	return c.list(ctx, "HSCAN", SizesKey(c.name), cursor)
 }
 
 // Holds returns a page of the holds, in the way of [Controls.Sizes].
 func (c Controls) Holds(ctx context.Context, cursor uint64) (page []Entry, next uint64, err error) {
-	return c.list(ctx, "ZSCAN", ":holds", cursor)
+	return c.list(ctx, "ZSCAN", HoldsKey(c.name), cursor)
 }
 
 func (c Controls) run(ctx context.Context, verb string, changes ...Override) error {
@@ -136,11 +136,10 @@ func (c Controls) run(ctx context.Context, verb string, changes ...Override) err
 	return nil
 }
 
-func (c Controls) list(ctx context.Context, command, suffix string, cursor uint64) (page []Entry, next uint64, err error) {
+func (c Controls) list(ctx context.Context, command, key string, cursor uint64) (page []Entry, next uint64, err error) {
 	if err := CheckName(c.name); err != nil {
 		return nil, 0, fmt.Errorf("limit: %w", err)
 	}
-	key := Key(c.name) + suffix
 	reply := script.Read(listingScript.Run(ctx, c.rdb, script.Keys(key), command, key, cursor))
 	following := reply.Text()
 	for reply.More() {

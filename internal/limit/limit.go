@@ -88,6 +88,12 @@ func Key(name string) string {
 // DefinitionKey returns the key at which workers publish the named limit as JSON.
 func DefinitionKey(name string) string { return Key(name) + ":definition" }
 
+// SizesKey returns the key of the named limit's overrides.
+func SizesKey(name string) string { return Key(name) + ":sizes" }
+
+// HoldsKey returns the key of the named limit's holds.
+func HoldsKey(name string) string { return Key(name) + ":holds" }
+
 // TiersKey returns the key of the hash that holds the limit's tiers.
 func (l Limit) TiersKey() string { return Key(l.Name) + ":tiers:" + l.Tiers }
 

@@ -27,7 +27,7 @@ func newPlain(l limit.Limit) *plain {
 		return nil
 	}
 	w := l.Wire(time.Time{})
-	return &plain{Wire: w, prefix: w.Key + ":r:", controls: []string{w.Key + ":sizes", w.Key + ":holds"}}
+	return &plain{Wire: w, prefix: w.Key + ":r:", controls: []string{limit.SizesKey(l.Name), limit.HoldsKey(l.Name)}}
 }
 
 // plainOf returns the plain rate from which every call takes the same for now, or nil.

@@ -41,7 +41,7 @@ func (q *Queue) KeyPaused(ctx context.Context, key string) (bool, error) {
 	if limit.IsHash(key) {
 		values = append(values, key)
 	}
-	pauses, err := q.rdb.HMGet(ctx, limit.Key(KeySwitch(q.name))+":sizes", values...).Result()
+	pauses, err := q.rdb.HMGet(ctx, limit.SizesKey(KeySwitch(q.name)), values...).Result()
 	return slices.ContainsFunc(pauses, func(pause any) bool { return pause != nil }), err
 }
 
@@ -49,7 +49,7 @@ func (q *Queue) KeyPaused(ctx context.Context, key string) (bool, error) {
 func Adjusted(ctx context.Context, rdb redis.UniversalClient, limits []string) ([]bool, error) {
 	pipe, found := rdb.Pipeline(), make([]*redis.IntCmd, len(limits))
 	for i, name := range limits {
-		found[i] = pipe.Exists(ctx, limit.Key(name)+":sizes", limit.Key(name)+":holds")
+		found[i] = pipe.Exists(ctx, limit.SizesKey(name), limit.HoldsKey(name))
 	}
 	_, err := pipe.Exec(ctx)
 	adjusted := make([]bool, len(limits))

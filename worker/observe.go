@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
@@ -30,17 +29,4 @@ func (r *run) traced(ctx context.Context) context.Context {
 		return ctx
 	}
 	return otel.GetTextMapPropagator().Extract(ctx, propagation.MapCarrier(r.Task.Headers))
-}
-
-// finishPulls takes over cancellations by filter whose callers have gone, until ctx ends.
-func (p *pool) finishPulls(ctx context.Context) {
-	for sleep(ctx, store.PullLease/2, nil) {
-		began := time.Now()
-		switch n, err := p.queue.AdoptPulls(ctx); {
-		case err != nil:
-			p.log.Debug("could not finish a cancellation", "error", err) // the steps report Redis's absence
-		case n > 0:
-			p.log.Info("finished a cancellation that its caller had left", "took", time.Since(began))
-		}
-	}
 }
