@@ -30,15 +30,8 @@ func apiWaiting(t *rig.Trial) int {
 // importOf times cmd/enqueue, from its start to its exit, on a file of rows in the given format.
 func importOf(rows int, header, row string, flags ...string) *rig.Measure {
 	return &rig.Measure{Once: true, Run: func(t *rig.Trial) {
-		dir, err := os.MkdirTemp("", "sluice-bench-")
-		t.Check(err)
-		t.Cleanup(func() { os.RemoveAll(dir) })
-		build := exec.CommandContext(t.Ctx, "go", "build", "-C", "..", "-o", dir, "./cmd/enqueue")
-		if out, err := build.CombinedOutput(); err != nil {
-			t.Failf("building cmd/enqueue: %v\n%s", err, out)
-		}
 		n := rig.Size(t, rows, 500)
-		file, err := os.Create(filepath.Join(dir, "jobs"))
+		file, err := os.Create(filepath.Join(t.TempDir(), "jobs"))
 		t.Check(err)
 		defer file.Close()
 		text := bufio.NewWriter(file)
@@ -50,7 +43,7 @@ func importOf(rows int, header, row string, flags ...string) *rig.Measure {
 		contender.Publish(t, contender.Spec{System: contender.Sluice, Slots: 2})
 
 		args := append([]string{"--redis", "redis://" + t.Addr, "--queue", contender.QueueName(0), "--type", "send", "--file", file.Name()}, flags...)
-		cmd := exec.CommandContext(t.Ctx, filepath.Join(dir, "enqueue"), args...)
+		cmd := program(t, "enqueue", args...)
 		redisBefore, began := t.RedisCPU(), time.Now()
 		peak := importPeak(t, cmd)
 		t.Record(importRows, float64(n)/time.Since(began).Seconds())

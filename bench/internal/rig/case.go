@@ -18,6 +18,9 @@ type Case struct {
 	Entrants []Entrant
 	Metrics  []Metric
 	Targets  []Target
+	// Growth, if set, turns the table on its side: it has a row for each figure that was recorded,
+	// with the ratio of the second entrant's to the first's, in bold if that is above Growth.
+	Growth float64
 }
 
 // An Entrant is a named row. Names that begin with "Sluice" are ours; the rest are peers.

@@ -14,9 +14,7 @@ import (
 // startRedis starts a new server for each trial, since a flushed one would keep the
 // last trial's fragmented heap.
 func (t *Trial) startRedis() {
-	dir, err := os.MkdirTemp("", "sluice-bench")
-	t.Check(err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	dir := t.TempDir()
 	for range 5 { // another process may take the port first
 		if t.tryRedis(dir) {
 			t.Redis = t.Client()

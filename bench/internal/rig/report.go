@@ -42,6 +42,10 @@ func (r *Results) WriteMarkdown(w io.Writer) {
 
 func (r *Results) writeCase(w io.Writer, c Case) {
 	fmt.Fprintf(w, "\n### %s\n\n%s\n\n", c.Name, c.About)
+	if c.Growth > 0 {
+		r.writeGrowth(w, c)
+		return
+	}
 	titles := []string{""}
 	for _, m := range c.Metrics {
 		titles = append(titles, m.Name)
@@ -59,6 +63,25 @@ func (r *Results) writeCase(w io.Writer, c Case) {
 			cells = append(cells, r.cell(e, m))
 		}
 		row(w, cells...)
+	}
+}
+
+func (r *Results) writeGrowth(w io.Writer, c Case) {
+	small, large := c.Entrants[0], c.Entrants[1]
+	header(w, "", small.Name, large.Name, "Ratio")
+	trials := slices.Concat(r.trials[small.Measure], r.trials[large.Measure])
+	if len(trials) == 0 {
+		return
+	}
+	for _, m := range trials[0].recorded {
+		from, _ := r.figure(small, m)
+		var ratio string
+		if to, ok := r.figure(large, m); ok && from > 0 {
+			if ratio = number(to / from); to/from > c.Growth {
+				ratio = "**" + ratio + "**"
+			}
+		}
+		row(w, m.Name, r.cell(small, m), r.cell(large, m), ratio)
 	}
 }
 

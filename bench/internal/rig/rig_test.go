@@ -58,6 +58,15 @@ func TestTargetsCompareMediansWithTheHardestPeer(t *testing.T) {
 	}
 }
 
+func TestGrowthBeyondItsBoundIsMarked(t *testing.T) {
+	report, err := run(t, 1,
+		Case{Growth: 3, Entrants: []Entrant{recording("small", 10), recording("large", 30)}},
+		Case{Growth: 3, Entrants: []Entrant{recording("small", 10), recording("large", 31)}})
+	if err != nil || !strings.Contains(report, "| jobs/s | 10 | 30 | 3 |") || !strings.Contains(report, "| jobs/s | 10 | 31 | **3.1** |") {
+		t.Errorf("got %v and\n%s", err, report)
+	}
+}
+
 func TestAPromiseMustHoldInEveryRound(t *testing.T) {
 	report, err := run(t, 3, Case{
 		Entrants: []Entrant{recording("Sluice", 100, 101, 100)},

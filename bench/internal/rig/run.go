@@ -126,10 +126,9 @@ func (r *Results) take(ctx context.Context, round int, turn turn) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var notes []string
-	for metric, value := range t.figures {
-		notes = append(notes, metric.Name+" "+number(value))
+	for _, metric := range t.recorded {
+		notes = append(notes, metric.Name+" "+number(t.figures[metric]))
 	}
-	slices.Sort(notes)
 	if t.err == nil {
 		r.trials[turn.Measure] = append(r.trials[turn.Measure], t)
 	} else {

@@ -32,6 +32,7 @@ type Trial struct {
 	profile  string // path prefix of CPU profiles, if any
 	children int
 	figures  map[Metric]float64
+	recorded []Metric // in order
 	cleanups []func()
 	err      error
 }
@@ -45,7 +46,12 @@ func Size[T any](t *Trial, full, quick T) T {
 }
 
 // Record notes a figure.
-func (t *Trial) Record(m Metric, value float64) { t.figures[m] = value }
+func (t *Trial) Record(m Metric, value float64) {
+	if _, again := t.figures[m]; !again {
+		t.recorded = append(t.recorded, m)
+	}
+	t.figures[m] = value
+}
 
 // Check fails the trial if err is not nil.
 func (t *Trial) Check(err error) {
@@ -63,6 +69,14 @@ func (t *Trial) Failf(format string, args ...any) { t.Check(fmt.Errorf(format, a
 
 // Cleanup calls f when the trial ends, last added first.
 func (t *Trial) Cleanup(f func()) { t.cleanups = append(t.cleanups, f) }
+
+// TempDir returns a new directory, which is removed when the trial ends.
+func (t *Trial) TempDir() string {
+	dir, err := os.MkdirTemp("", "sluice-bench")
+	t.Check(err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
 
 // Sleep lets time pass.
 func (t *Trial) Sleep(d time.Duration) {
