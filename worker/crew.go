@@ -16,10 +16,11 @@ import (
 const (
 	// Runs are brisk if they take less than this on average, which no remote provider does.
 	brisk = time.Millisecond
-	// patience is how long runs wait for a handler before they go back.
+	// warmUp is how many brisk runs must complete in a row before a pool claims ahead.
+	warmUp = 256
+	// patience is how long runs wait for a handler before they go back. A pool claims
+	// ahead what it should get through in a third of that.
 	patience = 10 * time.Millisecond
-	// A smaller pool is taken to want no more jobs in hand than it runs.
-	largePool = 32
 )
 
 // enlist puts runs in line. Like moving, recruit, end and reviewAhead, it needs the pool's mutex.
@@ -85,22 +86,25 @@ func (p *pool) end(r *run) {
 	}
 }
 
-// reviewAhead decides from some runs that have ended how far to claim ahead. Jobs that
-// run at most once are not, since the death of a worker archives all that it has claimed.
+// reviewAhead decides from some runs that have ended how far to claim ahead. A lone handler
+// never does, so that it keeps exact order. Jobs that run at most once stop it, since the
+// death of a worker archives all that it has claimed.
 func (p *pool) reviewAhead(ended []*run) {
-	var took time.Duration
-	for _, r := range ended {
-		if took += r.waited + r.Took; r.Next != store.Completed || r.Policy.MaxRetry(r.Task) == 0 {
-			p.ahead = 0
-			return
-		}
-	}
-	if p.concurrency < largePool || p.busy > p.concurrency/2 || took > time.Duration(len(ended))*brisk {
-		p.ahead = 0
+	if len(ended) == 0 || p.concurrency == 1 {
 		return
 	}
-	p.ahead = min(p.ahead+len(ended), 3*min(p.concurrency, store.MaxStep))
+	var total time.Duration
+	for _, r := range ended {
+		total += r.waited + r.Took
+	}
+	mean := max(total/time.Duration(len(ended)), 1)
+	if p.streak += len(ended); mean > brisk || slices.ContainsFunc(ended, (*run).breaksStreak) {
+		p.streak = 0
+	}
+	p.ahead = max(min(p.streak-warmUp, p.concurrency*int(patience/3/mean), steppers*store.MaxStep), 0)
 }
+
+func (r *run) breaksStreak() bool { return r.Next != store.Completed || r.Policy.MaxRetry(r.Task) == 0 }
 
 // giveUp sends back the runs that found no free handler in time. The last goes first,
 // since Redis finds a job's old place by looking from the front.
@@ -116,5 +120,5 @@ func (p *pool) giveUp() {
 		r.cancel(nil)
 		p.end(r)
 	}
-	p.line, p.ahead = nil, 0
+	p.line, p.streak, p.ahead = nil, 0, 0
 }

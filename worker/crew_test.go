@@ -48,7 +48,7 @@ func (f *fixture) turnSlow(options ...queue.Option) float64 {
 }
 
 func TestJobsClaimedAheadGoBackWhenHandlersTurnSlow(t *testing.T) {
-	f := setUp(t, worker.Queue{Concurrency: 40})
+	f := setUp(t, worker.Queue{Concurrency: 8})
 	f.publish()
 	// On a busy machine, no run may be brisk for a while.
 	f.until("some were claimed ahead", func() bool { return f.turnSlow() > 0 })
@@ -58,7 +58,7 @@ func TestNothingIsClaimedAhead(t *testing.T) {
 	for name, c := range map[string]struct {
 		concurrency int
 		options     []queue.Option
-	}{"by a small pool": {8, nil}, "among jobs that run at most once": {40, []queue.Option{queue.MaxRetry(0)}}} {
+	}{"by a lone handler": {1, nil}, "among jobs that run at most once": {40, []queue.Option{queue.MaxRetry(0)}}} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t, worker.Queue{Concurrency: c.concurrency})
 			f.publish()

@@ -60,6 +60,7 @@ type pool struct {
 	// See crew.go.
 	line       []*run
 	busy       int  // handlers
+	streak     int  // of brisk runs
 	ahead      int  // how many runs may be claimed beyond the room
 	recruiting bool // a goroutine is on its way to the line
 	impatience *time.Timer

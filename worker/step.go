@@ -91,7 +91,7 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 
 // batch is the most that one step asks for: half of a large pool, so that two steps overlap.
 func (p *pool) batch() int {
-	return min(max((p.concurrency+p.ahead)/2, min(p.concurrency, largePool/2)), store.MaxStep)
+	return min(max((p.concurrency+p.ahead)/2, min(p.concurrency, 16)), store.MaxStep)
 }
 
 // gathering reports whether runs that no goroutine has taken up yet may fill the next step.
@@ -169,7 +169,7 @@ func (s *stepper) apply(step *store.Step, ended []*run, sent time.Time, result *
 	s.room, s.stepping, s.contact = s.room+step.Want-len(runs), s.stepping-1, bounds.at
 	s.lastStep = result.Mark
 	if len(runs) < step.Want && result.NextIntake.After(result.Now) {
-		s.ahead = 0 // producers or limits set the pace
+		s.streak, s.ahead = min(s.streak, warmUp), 0 // producers or limits set the pace
 	}
 	if next.Before(s.nextStep) {
 		s.nextStep = next
