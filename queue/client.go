@@ -64,8 +64,11 @@ func (c *Client) Checker(ctx context.Context, queue string) (func(Request) error
 		return nil, redisError(queue, err)
 	}
 	return func(r Request) error {
-		_, err := r.preview(l.queue, p)
-		return err
+		d := r.draft(l.queue)
+		if d.err != nil {
+			return d.err
+		}
+		return d.check(p, p.Place(d.Task))
 	}, nil
 }
 

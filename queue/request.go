@@ -74,6 +74,13 @@ func (d *draft) fit(p *store.Policy) error {
 		return nil
 	}
 	at := p.Place(d.Task)
+	if err := d.check(p, at); err != nil {
+		return err
+	}
+	return d.Prepare(p, at)
+}
+
+func (d *draft) check(p *store.Policy, at store.Placement) error {
 	if at.Missing != "" {
 		return invalid("queue %q limits jobs by %q: add that field to the payload as text or a number, or set a header of that name",
 			d.queue.Name(), at.Missing)
@@ -84,20 +91,15 @@ func (d *draft) fit(p *store.Policy) error {
 	if err := p.CheckCost(at); err != nil {
 		return invalid("cost: %v", err)
 	}
-	return d.Prepare(p, at)
-}
-
-// preview returns what the request would store under a policy, or why it would be refused.
-func (r Request) preview(q *store.Queue, p *store.Policy) (*store.Entry, error) {
-	d := r.draft(q)
-	if d.err != nil {
-		return nil, d.err
-	}
-	return &d.Entry, d.fit(p)
+	return nil
 }
 
 func init() {
 	preview.Request = func(r any, q *store.Queue, p *store.Policy) (*store.Entry, error) {
-		return r.(Request).preview(q, p)
+		d := r.(Request).draft(q)
+		if d.err != nil {
+			return nil, d.err
+		}
+		return &d.Entry, d.fit(p)
 	}
 }
