@@ -55,14 +55,6 @@ local function append(list, a, b)
   list[n + 1], list[n + 2] = a, b
 end
 
-local function reversed(list)
-  local result = {}
-  for i = 1, #list do
-    result[i] = list[#list + 1 - i]
-  end
-  return result
-end
-
 -- The first member of a sorted set and its score; NEVER if the set is empty.
 local function first_of(key)
   local first = call('ZRANGE', key, '0', '0', 'WITHSCORES')

@@ -10,7 +10,11 @@ end
 local due = {}
 
 function due.pending()
-  return reversed(call('LRANGE', ASYNQ .. 'pending', int(-BATCH), '-1'))
+  local newest_first, ids = call('LRANGE', ASYNQ .. 'pending', int(-BATCH), '-1'), {}
+  for i = 1, #newest_first do
+    ids[i] = newest_first[#newest_first + 1 - i]
+  end
+  return ids
 end
 
 -- A stock client cuts the fraction off a time, so its tasks are due when that second is over.

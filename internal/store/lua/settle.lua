@@ -20,27 +20,33 @@ local function keep_briefly(id, time)
   end
 end
 
--- LREM takes one id. Runs mostly end in the order they began, so if many go, it is faster
--- to pop the oldest and put back those that stay.
+-- LREM takes one id, and searches the list for it. Runs mostly end in the order they began,
+-- so if many go, it is faster to pop the oldest until few are left, and put back those that stay.
 local function leave_active(ids)
-  local leaving, left, staying = {}, #ids, {}
+  local leaving, left, popped = {}, #ids, {}
   for i = 1, #ids do
     leaving[ids[i]] = true
   end
-  for _ = 1, #ids < 8 and 0 or 4 do
-    local oldest = left > 0 and call('RPOP', ACTIVE, int(#ids)) or {}
-    for i = 1, #oldest do
+  while #ids >= 8 and left > (#popped < 4 and 0 or 24) do
+    local oldest, staying = call('RPOP', ACTIVE, int(#ids)), {}
+    if not oldest then
+      break
+    end
+    for i = #oldest, 1, -1 do
       if leaving[oldest[i]] then
         leaving[oldest[i]], left = nil, left - 1
       else
         staying[#staying + 1] = oldest[i]
       end
     end
+    popped[#popped + 1] = staying
   end
   for id in pairs(leaving) do
     call('LREM', ACTIVE, '-1', id)
   end
-  batch('RPUSH', ACTIVE, reversed(staying))
+  for i = #popped, 1, -1 do
+    batch('RPUSH', ACTIVE, popped[i])
+  end
 end
 
 local function end_runs(ids)

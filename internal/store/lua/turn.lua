@@ -62,7 +62,7 @@ local function try_job(lane, ticket, id, sequence, marker)
   local reason = (deadline or cost > 1) and objection(at, cost, deadline)
   if reason then
     dropped[#dropped + 1] = id
-    archive_because(id, reason)
+    bytes = bytes - archive_because(id, reason)
     return nil, 'used'
   end
   if on_lane > 0 then
@@ -112,7 +112,7 @@ end
 
 local function take_turn(lane)
   local read_ahead, stale = 1, 0
-  while budget > 0 do
+  while budget > 0 and bytes > 0 do
     if lane.next > lane.last and not lane.drained then
       read_ahead = min(read_ahead * 4, 64)
       pop_entries(lane, read_ahead)
