@@ -51,7 +51,7 @@ func (p *pool) takeBatch(ctx context.Context) (bool, error) {
 	}
 	found := taken.Sorted+len(taken.Abandoned) > 0
 	if found {
-		p.Wake()
+		p.stepWithin(0)
 	}
 	return found && err == nil, err
 }

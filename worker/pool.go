@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,7 @@ type pool struct {
 	clock    clock
 	slack    slack
 	renewals atomic.Int32 // in flight
+	workers  atomic.Int64 // on the queue, in all processes
 	intakeMu sync.Mutex
 
 	starts, startedCost atomic.Int64 // since the last step
@@ -96,9 +98,21 @@ func (p *pool) open(ctx context.Context, middleware []Middleware) bool {
 // Queue, Wake and Cancel make the pool a [store.Listener].
 func (p *pool) Queue() *store.Queue { return p.queue }
 
-func (p *pool) Wake() {
+func (p *pool) Wake() { p.stepWithin(wakeSpread(int(p.workers.Load()))) }
+
+// wakeSpread is the time over which a queue's workers answer an announcement. All hear
+// it, and in a large fleet their empty steps would keep Redis from the one that finds the job.
+func wakeSpread(workers int) time.Duration {
+	return time.Duration(max(workers-8, 0)) * 500 * time.Microsecond
+}
+
+// stepWithin has the pool ask for jobs at a random moment of the given time, or sooner.
+func (p *pool) stepWithin(spread time.Duration) {
+	now := time.Now()
 	p.mu.Lock()
-	p.nextStep = time.Time{}
+	if p.nextStep.After(now.Add(spread)) {
+		p.nextStep = now.Add(rand.N(spread + 1)) //nolint:gosec // jitter
+	}
 	p.mu.Unlock()
 	p.stepSignal.raise()
 }
@@ -147,7 +161,7 @@ func (p *pool) standBy(stock string) {
 		p.log.Warn("standing by: a stock asynq server reads this queue and heeds no limit; stop it, and this worker takes over", "server", stock)
 	case was != "" && stock == "":
 		p.log.Info("taking over: the last stock asynq server has gone")
-		p.Wake()
+		p.stepWithin(0)
 	}
 }
 

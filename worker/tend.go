@@ -36,6 +36,7 @@ func (p *pool) tend(ctx context.Context) (store.Tended, error) {
 		return store.Tended{}, err
 	}
 	p.observe(sent, tended.Now)
+	p.workers.Store(int64(tended.Workers))
 	if known := p.policy.Load(); !tended.Elected && known != nil && known.Version == tended.Version {
 		return tended, nil
 	}

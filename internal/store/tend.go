@@ -31,6 +31,8 @@ type Tended struct {
 	More bool
 	// Tripped says that [Queue.Breakers] may have some to list.
 	Tripped bool
+	// Workers counts the live ones with the same proposal, this one included.
+	Workers int
 }
 
 // Tender returns the presence of the named worker, which stands for the proposal.
@@ -44,7 +46,7 @@ func (t *Tender) Tend(ctx context.Context, alive time.Duration) (Tended, error) 
 	r := t.queue.run(ctx, tendScript, t.worker, t.proposal.digest, t.appeared, alive.Microseconds(), Format)
 	result := Tended{Now: r.Time(), Version: r.Text(), Elected: r.Bool()}
 	appeared, more, retired := r.Int(), r.Bool(), r.Text()
-	if result.Tripped = r.Bool(); r.Err() != nil {
+	if result.Tripped, result.Workers = r.Bool(), int(r.Int()); r.Err() != nil {
 		return Tended{}, r.Err()
 	}
 	t.appeared, result.More = appeared, more || retired != ""

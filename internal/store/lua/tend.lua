@@ -1,7 +1,7 @@
 -- A worker's heartbeat on a queue, with a bounded share of the housekeeping.
 -- Replies with the time, the policy's version, whether this worker should publish
--- its own, when that first appeared, whether work is left, a retired index, and whether
--- any breaker may be open or ramp.
+-- its own, when that first appeared, whether work is left, a retired index, whether any
+-- breaker may be open or ramp, and how many workers share its policy.
 --#include elect.lua
 --#include reindex.lua
 --#include finish.lua
@@ -12,7 +12,7 @@ local BATCH, more = '256', false
 
 -- What a newer release has stored would look like damage here.
 if tonumber(string.match(call('HGET', KEYS[1], 'policy') or '', '"format":(%d+)') or 0) > known_format then
-  return {now, state.version, 0, tonumber(appeared), 0, '', 0}
+  return {now, state.version, 0, tonumber(appeared), 0, '', 0, 0}
 end
 ignore_memory_cap()
 
@@ -79,4 +79,5 @@ end
 
 local elected, first_seen = stand_for(digest, appeared, worker, now + life)
 return {now, state.version, (elected and digest ~= current_digest) and 1 or 0, first_seen,
-  more and 1 or 0, call('SRANDMEMBER', OWN .. 'retired') or '', state.troubled > now and call('EXISTS', TRIPPED) or 0}
+  more and 1 or 0, call('SRANDMEMBER', OWN .. 'retired') or '', state.troubled > now and call('EXISTS', TRIPPED) or 0,
+  call('ZCOUNT', OWN .. 'workers:' .. digest, '(' .. int(now), '+inf')}

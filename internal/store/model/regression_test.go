@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,12 +103,15 @@ func TestABatchOfReleasesFreesNoSlotForALeaseThatHasEnded(t *testing.T) {
 func TestABatchOfOutcomesLeavesTheOtherActiveJobsInOrder(t *testing.T) {
 	b := newBench(t)
 	b.publish(config{})
-	for i := range 100 {
-		b.offer(task(strconv.Itoa(i), "a", "1"))
+	var claims []store.Claim
+	for i := range 500 {
+		if b.offer(task(strconv.Itoa(i), "a", "1")); i%100 == 99 {
+			claims = append(claims, b.step(100).Claims...)
+		}
 	}
 	var outcomes []*store.Outcome
 	var staying []string
-	for i, c := range b.step(100).Claims {
+	for i, c := range claims {
 		if i%9 == 1 {
 			outcomes = append(outcomes, &store.Outcome{Claim: &c, Next: store.Completed})
 		} else {
@@ -115,7 +119,37 @@ func TestABatchOfOutcomesLeavesTheOtherActiveJobsInOrder(t *testing.T) {
 		}
 	}
 	b.step(0, outcomes...)
-	if active := b.raw.LRange(ctx, "asynq:{q}:active", 0, -1).Val(); !slices.Equal(active, staying) {
-		t.Errorf("active: %q, want %q", active, staying)
+	if active := b.raw.LRange(ctx, "asynq:{q}:active", 0, -1).Val(); len(claims) != 500 || !slices.Equal(active, staying) {
+		t.Errorf("%d claims; active: %q, want %q", len(claims), active, staying)
+	}
+}
+
+func TestAStepArchivesOnlySoManyBytes(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{})
+	for i := range 10 {
+		large := task(strconv.Itoa(i), strings.Repeat("a", 600_000), "1")
+		store.SetDeadline(large.Task, b.now.Add(time.Second))
+		b.offer(large)
+	}
+	b.must(b.advance(time.Minute))
+	b.step(8)
+	if n := b.raw.ZCard(ctx, "asynq:{q}:archived").Val(); n != 2 {
+		t.Errorf("one step archived %d jobs of 600 kB", n)
+	}
+}
+
+func TestTendingCountsTheLiveWorkers(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{})
+	var counts []int
+	for _, worker := range []string{"a", "b", "c", "c"} {
+		tended, err := b.Tender(worker, config{}.propose(b.Queue)).Tend(ctx, 3*time.Second)
+		b.must(err)
+		counts = append(counts, tended.Workers)
+		b.must(b.advance(2 * time.Second))
+	}
+	if !slices.Equal(counts, []int{1, 2, 2, 1}) {
+		t.Errorf("counted %v", counts)
 	}
 }
