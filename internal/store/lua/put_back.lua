@@ -1,18 +1,20 @@
 -- Gives a job that was claimed its old place in line.
 --#include lanes.lua
 
--- Inserts a ticket among the first of a list, by sequence number.
+-- Inserts a ticket by sequence number. Its place is near the front, so the search gallops
+-- from there. Markers have no number, and stay first.
 local function insert_in_order(list, ticket)
-  local sequence, last = tonumber(sub(ticket, 1, 16)), nil
-  for _, length in ipairs({'3', '255'}) do
-    for _, entry in ipairs(call('LRANGE', list, '0', length)) do
-      if (tonumber(sub(entry, 1, 16)) or 0) > sequence then
-        return call('LINSERT', list, 'BEFORE', entry, ticket)
-      end
-      last = entry
+  local sequence, low, high, later = tonumber(sub(ticket, 1, 16)), 0, NEVER, false
+  while low < high do
+    local probe = min(2 * low, floor((low + high) / 2))
+    local entry = call('LINDEX', list, int(probe))
+    if entry and (tonumber(sub(entry, 1, 16)) or 0) <= sequence then
+      low = probe + 1
+    else
+      high, later = probe, entry
     end
   end
-  return last and call('LINSERT', list, 'AFTER', last, ticket) or call('LPUSH', list, ticket)
+  return later and call('LINSERT', list, 'BEFORE', later, ticket) or call('RPUSH', list, ticket)
 end
 
 local function put_back(id, msg, sequence, lane, rest)

@@ -30,7 +30,7 @@ var bugs = []struct {
 	{"a new job wakes nobody", "state.sorted or (ready[1] and", "state.sorted or (false and", promises},
 	{"a new policy opens no gate", "call('HSET', KEYS[1], 'sweep', '0')", "", promises},
 	{"a job passes its side lane", "call('RPUSHX', ASIDE .. aside, ticket) > 0", "false", promises},
-	{"a returned job goes to the back", "call('LINSERT', list, 'BEFORE', entry, ticket)", "call('RPUSH', list, ticket)", promises},
+	{"a returned job goes to the back", "call('LINSERT', list, 'BEFORE', later, ticket)", "call('RPUSH', list, ticket)", promises},
 	{"keys do not take turns", "int(front + lane.turn)", "int(front)", promises},
 	{"priority is ignored", "return sub(lane, 1, 4) * RANK", "return RANK", promises},
 	{"a stale owner settles", "sub(run, 1, 32) ~= owner or", "run == '' or", promises},
