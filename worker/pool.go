@@ -41,31 +41,30 @@ type pool struct {
 	stepSignal, intakeSignal, tendSignal signal
 	idle                                 chan struct{} // closed once stopped with nothing left
 
-	mu        sync.Mutex
-	runs      map[*run]struct{} // from claim until Redis has the outcome
-	ended     []*run            // not yet in a step
-	refusals  []*run            // ended with holds, and not yet settled
-	room      int               // concurrency, less the unfinished runs and those asked for
-	stepping  int               // steps in flight
-	nextStep  time.Time         // when to ask for jobs, if there is room
-	nextTick  time.Time         // when to step in any case
-	pause     time.Duration     // for the next step to hold the queue
-	contact   time.Time         // when a step was last answered
-	lastStep  store.Mark        // which step that was
-	stopping  bool
-	stock     string // the stock server for which the pool stands by
-	trouble   error  // with Redis, until a call succeeds
-	sessions  []*store.Session
-	intakeAt  time.Time // when intakeDue fires
-	intakeDue *time.Timer
+	mu          sync.Mutex
+	runs        map[*run]struct{} // from claim until Redis has the outcome
+	ended       []*run            // not yet in a step
+	refusals    []*run            // ended with holds, and not yet settled
+	room        int               // concurrency, less the unfinished runs and those asked for
+	stepping    int               // steps in flight
+	nextStep    time.Time         // when to ask for jobs, if there is room
+	nextTick    time.Time         // when to step in any case
+	pause       time.Duration     // for the next step to hold the queue
+	contact     time.Time         // when a step was last answered
+	lastStep    store.Mark        // which step that was
+	lastApplied signal            // of the latest step
+	stopping    bool
+	stock       string // the stock server for which the pool stands by
+	trouble     error  // with Redis, until a call succeeds
+	sessions    []*store.Session
+	intakeAt    time.Time // when intakeDue fires
+	intakeDue   *time.Timer
 
 	// See crew.go.
 	line       []*run
 	busy       int  // handlers
-	streak     int  // of brisk runs
-	ahead      int  // how many runs may be claimed beyond the room
 	recruiting bool // a goroutine is on its way to the line
-	impatience *time.Timer
+	ahead      ahead
 }
 
 func newPool(w *Worker, i int, m *metrics) *pool {
@@ -91,7 +90,7 @@ func (p *pool) open(ctx context.Context, middleware []Middleware) bool {
 	p.base, p.handle = context.WithoutCancel(ctx), chain(middleware)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.intakeDue, p.impatience = time.AfterFunc(tick, p.intakeSignal.raise), time.AfterFunc(patience, p.giveUp)
+	p.intakeDue, p.ahead.timer = time.AfterFunc(tick, p.intakeSignal.raise), time.AfterFunc(patience, p.losePatience)
 	return true
 }
 

@@ -24,6 +24,8 @@ const (
 type stepper struct {
 	*pool
 	session *store.Session
+	// These are raised once the pool's step before this one, and this one, have been applied.
+	before, applied signal
 }
 
 // step settles and claims until ctx ends.
@@ -42,7 +44,11 @@ func (p *pool) step(ctx context.Context) {
 		}
 		sent := time.Now()
 		if result := s.call(ctx, step); result != nil {
+			if step.Ahead > 0 {
+				sleep(ctx, patience/3, s.before) // replies pass each other, and jobs should not
+			}
 			s.apply(step, ended, sent, result)
+			s.applied.raise()
 		}
 	}
 }
@@ -52,7 +58,7 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 	bounds, _ := s.clock.read()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	want := max(min(s.room+s.ahead, s.batch()), 0)
+	want := max(min(s.room+s.ahead.runs, s.batch()), 0)
 	if s.stopping || s.stock != "" {
 		want = 0
 	}
@@ -74,11 +80,13 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 
 	n := min(len(s.ended), store.MaxStep)
 	ended, s.ended = s.ended[:n:n], s.ended[n:]
-	step = &store.Step{Want: want, Lease: s.lease, Pause: s.pause, Tally: s.takeTally(), Outcomes: make([]*store.Outcome, n)}
+	step = &store.Step{Want: want, Ahead: min(max(want-s.room, 0), want), Lease: s.lease, Pause: s.pause, Tally: s.takeTally(), Outcomes: make([]*store.Outcome, n)}
 	for i, r := range ended {
 		step.Outcomes[i] = &r.Outcome
 	}
 	s.reviewAhead(ended)
+	s.applied = newSignal()
+	s.before, s.lastApplied = s.lastApplied, s.applied
 	s.room, s.stepping, s.pause, s.nextTick = s.room-want, s.stepping+1, 0, bounds.at.Add(tick)
 	if want > 0 {
 		s.nextStep = s.nextTick
@@ -91,7 +99,7 @@ func (s *stepper) plan() (step *store.Step, ended []*run, wait time.Duration) {
 
 // batch is the most that one step asks for: half of a large pool, so that two steps overlap.
 func (p *pool) batch() int {
-	return min(max((p.concurrency+p.ahead)/2, min(p.concurrency, 16)), store.MaxStep)
+	return min(max((p.concurrency+p.ahead.runs)/2, min(p.concurrency, 16)), store.MaxStep)
 }
 
 // gathering reports whether runs that no goroutine has taken up yet may fill the next step.
@@ -168,9 +176,7 @@ func (s *stepper) apply(step *store.Step, ended []*run, sent time.Time, result *
 	s.applyRefusals(runs, ended)
 	s.room, s.stepping, s.contact = s.room+step.Want-len(runs), s.stepping-1, bounds.at
 	s.lastStep = result.Mark
-	if len(runs) < step.Want && result.NextIntake.After(result.Now) {
-		s.streak, s.ahead = min(s.streak, warmUp), 0 // producers or limits set the pace
-	}
+	s.ahead.noteSupply(step, result)
 	if next.Before(s.nextStep) {
 		s.nextStep = next
 	}

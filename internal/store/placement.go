@@ -27,13 +27,14 @@ type Placement struct {
 	// limited under the empty value.
 	Missing string
 
-	keyValue string
-	values   []string // by column
+	lastAttempt bool
+	keyValue    string
+	values      []string // by column
 }
 
 // Place reads a job.
 func (p *Policy) Place(task *Task) Placement {
-	at := Placement{Cost: 1, StartBy: Deadline(task)}
+	at := Placement{Cost: 1, StartBy: Deadline(task), lastAttempt: int(task.Retried) >= p.MaxRetry(task)}
 	if task.FirstStartedMs > 0 && p.Retry.Within > 0 {
 		if end := time.UnixMilli(task.FirstStartedMs).Add(p.Retry.Within); at.StartBy.IsZero() || end.Before(at.StartBy) {
 			at.StartBy = end
@@ -116,7 +117,7 @@ func (at *Placement) lane() string {
 
 // ticket returns the job's ticket without its sequence number: see lanes.lua.
 func (at *Placement) ticket(task *Task) string {
-	if at.Cost == 1 && at.values == nil && at.StartBy.IsZero() {
+	if at.Cost == 1 && at.values == nil && at.StartBy.IsZero() && !at.lastAttempt {
 		return " " + task.Id
 	}
 	var micros int64
@@ -124,6 +125,9 @@ func (at *Placement) ticket(task *Task) string {
 		micros = min(at.StartBy.UnixMilli(), 9e12) * 1000
 	}
 	ticket := strconv.AppendInt(append(make([]byte, 0, 96), ','), int64(at.Cost), 10)
+	if at.lastAttempt {
+		ticket[0] = '!'
+	}
 	ticket = append(strconv.AppendInt(append(ticket, ','), micros, 10), ',')
 	for _, value := range at.values {
 		ticket = append(append(ticket, value...), ',')

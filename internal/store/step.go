@@ -25,9 +25,9 @@ type Step struct {
 	Policy   *Policy
 	Outcomes []*Outcome
 	Tally    Tally
-	// Want is how many jobs the worker has room for.
-	Want  int
-	Lease time.Duration
+	// Want is how many jobs the worker asks for. For the last Ahead of them no handler is free.
+	Want, Ahead int
+	Lease       time.Duration
 	// Now is the worker's estimate of Redis's time, for limits that follow the calendar.
 	Now time.Time
 	// Starts are granted from Lead until Horizon after Redis gets the call.
@@ -59,6 +59,8 @@ type Stepped struct {
 	// Fenced counts outcomes that were ignored, because the job has another owner.
 	Fenced int
 	Paused bool
+	// Cautious says that the step ended at a job on its last attempt, which is never claimed ahead.
+	Cautious bool
 	// Lost says that Redis had forgotten the last step, and the queue is now held.
 	Lost bool
 	Mark Mark
@@ -118,7 +120,7 @@ func (s *Session) encode(step *Step) ([]any, error) {
 	args := append(make([]any, 0, 24+3*n),
 		s.id, s.serial, step.Policy.Version, s.plan, day(step.Now), step.Lease.Microseconds(),
 		step.Pause.Microseconds(), step.PauseIfLost.Microseconds(), step.Last.session, step.Last.serial,
-		step.Want, step.Early.Microseconds(), step.Lead.Microseconds(), step.Horizon.Microseconds())
+		step.Want, step.Ahead, step.Early.Microseconds(), step.Lead.Microseconds(), step.Horizon.Microseconds())
 	args = appendSignals(appendTally(args, step.Tally, step.Outcomes), step.Outcomes)
 	args, err := appendOutcomes(appendList(appendList(args, ids), owners), step.Policy, others)
 	return changes.appendTo(args, step.Now), err
@@ -140,6 +142,7 @@ func (s *Session) decode(ctx context.Context, r *script.Reply, step *Step) (*Ste
 	}
 	ids, owners, msgs, times := r.List(), r.List(), r.List(), r.List()
 	outage, heldBy := r.Bool(), r.Text()
+	result.Cautious = r.Bool()
 	result.Claims = make([]Claim, 0, ids.Len())
 	large := map[int]string{}
 	for ids.More() {

@@ -4,7 +4,8 @@
 -- a rank of four digits (lower goes first) and the key. Lanes take turns in READY,
 -- unless they are parked at a gate.
 --
--- A ticket is "<sequence> <id>", or "<sequence>,<cost>,<deadline>,<values> <id>".
+-- A ticket is "<sequence> <id>", or "<sequence>,<cost>,<deadline>,<values> <id>",
+-- where "!" in place of the first comma says that the job has one attempt left.
 -- It is good only while WAITING scores that id with that sequence number, since an
 -- inspector may have moved the job, and its id may have been used again.
 --#include queue.lua
@@ -31,7 +32,7 @@ local function read_ticket(ticket)
   if string.byte(ticket, 17) == SPACE then
     return sub(ticket, 18), 1
   end
-  local cost, deadline, values, id = string.match(ticket, '^,(%d+),(%d+),([^ ]*) (.*)$', 17)
+  local cost, deadline, values, id = string.match(ticket, '^.(%d+),(%d+),([^ ]*) (.*)$', 17)
   return id, tonumber(cost), deadline ~= '0' and deadline or nil, values ~= '' and values or nil
 end
 

@@ -13,7 +13,7 @@
 local session, serial, version = OWN .. 'session:' .. arg(), number_arg(), arg()
 local plan, day, lease = cjson.decode(arg()), arg(), number_arg()
 local pause, if_lost = number_arg(), {pause = number_arg(), session = arg(), serial = number_arg()}
-local ask = {want = number_arg(), early = number_arg(), lead = number_arg(), horizon = number_arg()}
+local ask = {want = number_arg(), ahead = number_arg(), early = number_arg(), lead = number_arg(), horizon = number_arg()}
 local ran = {starts = number_arg(), cost = number_arg(), ended = number_arg(), time = number_arg()}
 local signals, bad_news, refused_for = arg(), arg() == '1', number_arg()
 early, lease_ends = ask.early, now + lease
@@ -22,7 +22,8 @@ local result = {status = 'ok', granted = now, wake = now, refused = 0, ids = {},
 
 local function reply()
   return {result.status, now, result.granted, ceil(min(result.wake - now, 1e12)), ceil(min(next_due() - now, 1e12)),
-    result.refused, result.ids, result.owners, result.msgs, result.times, result.outage and 1 or 0, state.held_by or ''}
+    result.refused, result.ids, result.owners, result.msgs, result.times, result.outage and 1 or 0, state.held_by or '',
+    result.cautious and 1 or 0}
 end
 
 local last = call('HMGET', session, 'serial', 'granted', 'token', 'claims')
@@ -66,9 +67,10 @@ end
 
 local function claim_jobs()
 --#include claim.lua
-  want, cursor, horizon = ask.want, now + ask.lead, now + ask.horizon
+  want, ahead, cursor, horizon = ask.want, ask.ahead, now + ask.lead, now + ask.horizon
   use_limits(plan)
   result.wake = claim()
+  result.cautious = cautious
   result.token, result.ids, result.owners, result.msgs, result.times = token, claim_ids, claim_owners, claim_msgs, claim_times
 end
 
@@ -87,9 +89,10 @@ end
 save_limits()
 
 -- A worker with room left will come back by itself. One without hands the work on.
-if #result.ids < ask.want and not state.idle then
+local full = #result.ids == ask.want or result.cautious
+if not full and not state.idle then
   call('HSET', KEYS[1], 'idle', '1')
-elseif #result.ids == ask.want and state.idle and result.wake < NEVER then
+elseif full and state.idle and result.wake < NEVER then
   call('HDEL', KEYS[1], 'idle')
   wake_workers()
 end

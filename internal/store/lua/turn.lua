@@ -8,6 +8,7 @@ local STARTED, LEFT, STOPPED = 1, 2, 3 -- a job started; the lane is empty or pa
 
 -- What a step may still do: jobs to claim, entries to look at, bytes to return.
 local want, budget, bytes = 0, 400, 1048576
+local ahead, cautious = 0, false -- how many of those jobs no handler is free for; whether one was left for that
 local token, blocked_until, blocked_by
 
 -- The claims. Times are the first and last moment to start, from now, if any limit sets them.
@@ -51,6 +52,11 @@ local function try_job(lane, ticket, id, sequence, marker)
   end
   local _, cost, deadline, values, aside = nil, 1
   if #ticket > #id + 17 then
+    -- The death of its worker would archive a job on its last attempt, started or not.
+    if want <= ahead and sub(ticket, 17, 17) == '!' then
+      want, cautious = 0, true
+      return STOPPED
+    end
     _, cost, deadline, values = read_ticket(ticket)
     aside = values and side_limits[1] and lane.name .. ' ' .. values
   end

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -151,5 +153,48 @@ func TestTendingCountsTheLiveWorkers(t *testing.T) {
 	}
 	if !slices.Equal(counts, []int{1, 2, 2, 1}) {
 		t.Errorf("counted %v", counts)
+	}
+}
+
+func TestAJobOnItsLastAttemptIsNotClaimedAhead(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{})
+	for i := range 10 {
+		e := task(strconv.Itoa(i), "a", "1")
+		e.Task.QueueRetry, e.Task.Retry = false, 1
+		if i == 1 || i == 5 {
+			e.Task.Retry = 0
+		}
+		b.offer(e)
+	}
+	result, err := b.session.Step(ctx, &store.Step{Policy: b.policy, Want: 10, Ahead: 8, Lease: lease, Now: b.now})
+	if b.must(err); len(result.Claims) != 5 || !result.Cautious {
+		t.Errorf("claimed %d jobs with two free handlers, cautious: %t", len(result.Claims), result.Cautious)
+	}
+	if rest := b.step(10).Claims; len(rest) != 5 || rest[0].Task.Id != "5" {
+		t.Errorf("then claimed %v", rest)
+	}
+}
+
+func TestManyJobsGoBackToTheirPlacesInAnyOrder(t *testing.T) {
+	b := newBench(t)
+	b.publish(config{})
+	var ids []string
+	var outcomes []*store.Outcome
+	for i := range 700 {
+		ids = append(ids, strconv.Itoa(i))
+		b.offer(task(ids[i], "a", "1"))
+	}
+	for range 6 {
+		for _, c := range b.step(100).Claims {
+			outcomes = append(outcomes, &store.Outcome{Claim: &c, Next: store.Waiting, Run: store.NotStarted})
+		}
+	}
+	rand.New(rand.NewPCG(1, 0)).Shuffle(len(outcomes), reflect.Swapper(outcomes))
+	for some := range slices.Chunk(outcomes, 100) {
+		b.step(0, some...)
+	}
+	if order := b.drain(); len(outcomes) != 600 || !slices.Equal(order, ids) {
+		t.Errorf("%d went back, and the order is %q", len(outcomes), order)
 	}
 }

@@ -68,3 +68,20 @@ func TestNothingIsClaimedAhead(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOutageSendsBackTheJobsThatWereClaimedAhead(t *testing.T) {
+	const concurrency = 4
+	f := setUp(t, worker.Queue{Concurrency: concurrency})
+	f.publish()
+	f.enqueueMany(3000, args{User: "before"})
+	f.enqueueMany(1000, args{User: "during"})
+	f.work(func(_ context.Context, job *queue.Job[args]) error {
+		if job.Args.User == "during" {
+			return worker.Unavailable(errDown)
+		}
+		return nil
+	})
+	f.until("the outage has begun", func() bool { return len(ofUser(f.started(), "during")) > 0 })
+	// Each step in flight may bring a pool's worth, and probes follow.
+	f.never("many calls reached a provider that is down", func() bool { return len(ofUser(f.started(), "during")) > 10*concurrency })
+}
