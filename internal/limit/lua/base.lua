@@ -10,8 +10,7 @@ local function arg()
 end
 
 local function number_arg()
-  argc = argc + 1
-  return ARGV[argc] + 0
+  return tonumber(arg())
 end
 
 local function list_arg()

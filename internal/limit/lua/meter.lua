@@ -44,9 +44,9 @@ local function meter(limit, value, stored)
   return m
 end
 
--- Returns the values' meters, read at once if the algorithm can.
+-- Returns the values' meters, read at once by the algorithm's fetch.
 local function prefetch(limit, values)
-  local meters = values[1] and limit.algorithm.fetch and limit.algorithm.fetch(limit, values) or {}
+  local meters = limit.algorithm.fetch(limit, values) or {}
   for i = 1, #values do
     meters[i] = meter(limit, values[i], meters[i])
   end

@@ -8,7 +8,7 @@ local capacity, key_capacity, stop_at_refusal = number_arg(), number_arg(), arg(
 local ordered = arg() == '1'
 local RECEIPT_LIFE = '120000'
 
-local last_serial, receipt = string.match(call('GET', receipt_key) or '0 ', '^(%d+) (.*)')
+local last_serial, receipt = string.match(call('GET', receipt_key) or '0 ', '(%d+) (%a*)')
 if tonumber(last_serial) >= tonumber(serial) then
   call('PEXPIRE', receipt_key, RECEIPT_LIFE) -- a write, so that WAIT covers the first call too
   return {'ok', receipt}
@@ -69,7 +69,7 @@ local function schedule(id, msg, due)
 end
 
 -- A job is its lane, id, message and ticket. Its options, named by letters, come first.
-local letters, n = {}, 0
+local letters = {}
 while ARGV[argc + 1] do
   local chosen, due, lock, lock_life = false, now, false, 0
   while #ARGV[argc + 1] == 1 do
@@ -83,9 +83,9 @@ while ARGV[argc + 1] do
     end
   end
   local lane, id, msg, rest = unpack(ARGV, argc + 1, argc + 4)
+  argc = argc + 4
   local letter = refusal(id, lane, chosen, lock)
-  argc, n = argc + 4, n + 1
-  letters[n] = letter or 'a'
+  letters[#letters + 1] = letter or 'a'
   if not letter then
     room = room - 1
     if due > now then

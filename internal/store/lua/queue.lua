@@ -27,8 +27,8 @@ state = {
 -- Sequence numbers and fencing tokens are times, made unique. They keep rising
 -- even if Redis restarts empty, and they give a waiting job's age.
 local function next_number()
-  state.clock = state.clock < now and now or state.clock + 1
-  return format('%d', state.clock)
+  state.clock = max(state.clock + 1, now)
+  return int(state.clock)
 end
 
 local function save_state()
