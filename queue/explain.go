@@ -96,9 +96,8 @@ func (s *scene) addMeters() {
 		if b.Queue || b.State != "open" {
 			continue
 		}
-		open[limit.Value(b.Key)] = true
-		if limit.IsHash(b.Key) { // as a long key is listed
-			open[b.Key] = true
+		for _, value := range limit.Meanings(b.Key) {
+			open[value] = true
 		}
 	}
 	closed := &limit.Limit{Name: store.KeyBreaker(s.queue), Kind: limit.Switch, Size: 1}

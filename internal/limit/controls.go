@@ -124,11 +124,13 @@ func (c Controls) run(ctx context.Context, verb string, changes ...Override) err
 	}
 	args := []any{verb, c.name, Key(c.name)}
 	for _, o := range changes {
-		value := Value(o.Key...)
-		if len(o.Key) == 1 && (verb == "clear_size" || verb == "clear_hold") && hashed.MatchString(o.Key[0]) {
-			args = append(args, o.Key[0], 0, 0)
+		values := Meanings(o.Key...)
+		if verb != "clear_size" && verb != "clear_hold" {
+			values = values[:1]
 		}
-		args = append(args, value, o.Size, max(o.For.Microseconds(), min(int64(o.For), 1)))
+		for _, value := range values {
+			args = append(args, value, o.Size, max(o.For.Microseconds(), min(int64(o.For), 1)))
+		}
 	}
 	if err := controlScript.Run(ctx, c.rdb, script.Keys(Key(c.name)), args...).Err(); err != nil {
 		return fmt.Errorf("change limit %q: %w", c.name, err)

@@ -176,6 +176,16 @@ func Value(fields ...string) string {
 	return value
 }
 
+// Meanings returns the values that an operator may mean by a key: its [Value] and,
+// if it has the form in which long keys are listed, the key itself.
+func Meanings(fields ...string) []string {
+	values := []string{Value(fields...)}
+	if len(fields) == 1 && hashed.MatchString(fields[0]) {
+		values = append(values, fields[0])
+	}
+	return values
+}
+
 // Fields undoes [Value]. A hashed value comes back as its hash.
 func Fields(value string) []string {
 	fields := strings.Split(value, ":")

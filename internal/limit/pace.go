@@ -31,6 +31,3 @@ func (c Controls) ResetPace(ctx context.Context, key ...string) error {
 	}
 	return nil
 }
-
-// IsHash reports whether the text has the form in which [Value] gives long fields.
-func IsHash(text string) bool { return hashed.MatchString(text) }

@@ -92,9 +92,9 @@ func (q *Queue) ResetBreaker(ctx context.Context, key ...string) error {
 	if len(key) == 0 {
 		return q.run(ctx, breakersScript, "close", wholeQueue).Err()
 	}
-	err := q.run(ctx, breakersScript, "close", limit.Value(key...)).Err()
-	if limit.IsHash(key[0]) { // as a long key is listed
-		err = errors.Join(err, q.run(ctx, breakersScript, "close", key[0]).Err())
+	var err error
+	for _, value := range limit.Meanings(key...) {
+		err = errors.Join(err, q.run(ctx, breakersScript, "close", value).Err())
 	}
 	return err
 }

@@ -37,11 +37,7 @@ func (q *Queue) SetPaused(ctx context.Context, paused bool) error {
 
 // KeyPaused reports whether a key is paused by itself. A long key may be given as its hash.
 func (q *Queue) KeyPaused(ctx context.Context, key string) (bool, error) {
-	values := []string{limit.Value(key)}
-	if limit.IsHash(key) {
-		values = append(values, key)
-	}
-	pauses, err := q.rdb.HMGet(ctx, limit.SizesKey(KeySwitch(q.name)), values...).Result()
+	pauses, err := q.rdb.HMGet(ctx, limit.SizesKey(KeySwitch(q.name)), limit.Meanings(key)...).Result()
 	return slices.ContainsFunc(pauses, func(pause any) bool { return pause != nil }), err
 }
 
