@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/bench/internal/rig"
 	"github.com/sluice/sluice/dashboard"
@@ -87,20 +86,6 @@ func (s *stage) recordEach(name string, items int, took time.Duration) {
 	s.Record(rig.Metric{Name: name + ", µs each"}, 1e3*rig.Millis(took)/float64(items))
 }
 
-// together calls f for each number below n, from so many goroutines.
-func together(n, callers int, f func(i int) error) error {
-	var group errgroup.Group
-	for caller := range min(callers, n) {
-		group.Go(func() (err error) {
-			for i := caller; i < n && err == nil; i += callers {
-				err = f(i)
-			}
-			return err
-		})
-	}
-	return group.Wait()
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 // until asks often enough to time a small size.
@@ -165,7 +150,7 @@ func (s *stage) serve(cfg worker.Config, handle worker.Handler) (stop func() err
 }
 
 func (s *stage) stopAll() error {
-	return together(len(s.stops), len(s.stops), func(i int) error { return s.stops[i]() })
+	return rig.Together(len(s.stops), len(s.stops), func(i int) error { return s.stops[i]() })
 }
 
 func queues(all ...worker.Queue) worker.Config { return worker.Config{Queues: all} }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice/sluice/bench/internal/rig"
 	"github.com/sluice/sluice/httplimit"
 	"github.com/sluice/sluice/internal/limit"
 	"github.com/sluice/sluice/semaphore"
@@ -27,7 +28,7 @@ func growthCallers(s *stage) {
 	served := make(chan error, 1)
 	s.each("semaphore: join the line", s.n, func() error {
 		go func() {
-			served <- together(s.n, s.n, func(int) error { return one.Run(s.Ctx, func(context.Context, *semaphore.Lease) error { return nil }) })
+			served <- rig.Together(s.n, s.n, func(int) error { return one.Run(s.Ctx, func(context.Context, *semaphore.Lease) error { return nil }) })
 		}()
 		return s.until(func() bool { return s.Redis.ZCard(s.Ctx, limit.Key("one")+":line:").Val() == int64(s.n) })
 	})
@@ -38,16 +39,16 @@ func growthCallers(s *stage) {
 	s.Check(err)
 	leases := make([]*semaphore.Lease, s.n)
 	s.each("semaphore: take a slot each", s.n, func() error {
-		return together(s.n, s.n, func(i int) (err error) { leases[i], err = many.Acquire(s.Ctx); return err })
+		return rig.Together(s.n, s.n, func(i int) (err error) { leases[i], err = many.Acquire(s.Ctx); return err })
 	})
 	s.idle("semaphore: hold it", s.n)
-	s.each("semaphore: release it", s.n, func() error { return together(s.n, s.n, func(i int) error { return leases[i].Release(s.Ctx) }) })
+	s.each("semaphore: release it", s.n, func() error { return rig.Together(s.n, s.n, func(i int) error { return leases[i].Release(s.Ctx) }) })
 
 	for name, key := range []func(int) string{func(int) string { return "" }, strconv.Itoa} {
 		paced, err := patient.New(s.Client(), throttle.Limit{Name: fmt.Sprint("paced", name), Rate: "20000/s", Per: "key"})
 		s.Check(err)
 		s.each("Wait at 20,000/s on "+[]string{"one key", "a key each"}[name], s.n, func() error {
-			return together(s.n, s.n, func(i int) error { return paced.Wait(s.Ctx, key(i)) })
+			return rig.Together(s.n, s.n, func(i int) error { return paced.Wait(s.Ctx, key(i)) })
 		})
 	}
 }
@@ -66,7 +67,7 @@ func growthClients(s *stage) {
 	site := limiter.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for _, status := range []int{http.StatusOK, http.StatusTooManyRequests} {
 		s.each(fmt.Sprint("httplimit: answer ", status), s.n, func() error {
-			return together(s.n, 64, func(i int) error {
+			return rig.Together(s.n, 64, func(i int) error {
 				w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(s.Ctx, http.MethodGet, numbered("/r#/7", i%routes), nil)
 				r.RemoteAddr = fmt.Sprintf("[2001:db8:%x:%x::1]:443", i>>16, i&0xffff)
 				if site.ServeHTTP(w, r); w.Code != status {
@@ -80,7 +81,7 @@ func growthClients(s *stage) {
 	logins, err := patient.NewLockout(s.Client(), throttle.LockoutRule{Name: "login"})
 	s.Check(err)
 	s.each("Lockout: a failed login", s.n, func() error {
-		return together(s.n, 64, func(i int) error {
+		return rig.Together(s.n, 64, func(i int) error {
 			return errOf(logins.Try(s.Ctx, strconv.Itoa(i), func() (bool, error) { return false, nil }))
 		})
 	})
@@ -88,7 +89,7 @@ func growthClients(s *stage) {
 	window, err := patient.New(s.Client(), throttle.Limit{Name: "all", Window: fmt.Sprintf("%d/h", 20*s.n)})
 	s.Check(err)
 	s.each("one window for all: Allow a cost of 20", s.n, func() error {
-		return together(s.n, 64, func(int) error { return errOf(window.Cost(20).Allow(s.Ctx)) })
+		return rig.Together(s.n, 64, func(int) error { return errOf(window.Cost(20).Allow(s.Ctx)) })
 	})
 	s.call("one window for all: Peek when full", func(int) error { return errOf(window.Peek(s.Ctx)) })
 	s.call("one window for all: Reset", func(int) error { return window.Reset(s.Ctx) })

@@ -12,6 +12,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice/sluice/bench/internal/rig"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -79,7 +80,7 @@ func (s *stage) pageThrough(name string, f queue.Filter) error {
 func growthGo(s *stage) {
 	s.busy()
 	stock := asynq.NewClientFromRedisClient(s.Redis)
-	s.Check(together(1+s.n/4, 16, func(i int) error {
+	s.Check(rig.Together(1+s.n/4, 16, func(i int) error {
 		return errOf(stock.Enqueue(asynq.NewTask("send", message("t", i)), asynq.Queue("stock"), asynq.TaskID(strconv.Itoa(i))))
 	}))
 	c, ctx := s.client, s.Ctx

@@ -113,7 +113,7 @@ func growthRunning(s *stage) {
 
 	awaited := make(chan error, 1)
 	go func() {
-		awaited <- together(s.n/2, s.n, func(i int) error { return errOf(s.client.Await(s.Ctx, q.Name, strconv.Itoa(i))) })
+		awaited <- rig.Together(s.n/2, s.n, func(i int) error { return errOf(s.client.Await(s.Ctx, q.Name, strconv.Itoa(i))) })
 	}()
 	s.idle("Await", s.n/2)
 	end := func(gates []chan struct{}) {

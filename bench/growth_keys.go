@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/bench/internal/rig"
 	"github.com/sluice/sluice/queue"
 	"github.com/sluice/sluice/worker"
 )
@@ -47,16 +48,16 @@ func growthKeys(s *stage) {
 			func(i int) error { return c.ClearSlowDown(ctx, name, target("", i)) },
 		},
 	} {
-		s.each(control.name+": set", s.n, func() error { return together(s.n, 8, control.set) })
-		s.Check(together(s.n, 64, func(i int) error { return add(control.name, i) }))
+		s.each(control.name+": set", s.n, func() error { return rig.Together(s.n, 8, control.set) })
+		s.Check(rig.Together(s.n, 64, func(i int) error { return add(control.name, i) }))
 		inspect(control.name)
-		s.each(control.name+": clear, and run the job", s.n, func() error { return errors.Join(together(s.n, 8, control.clear), s.drained(name)) })
+		s.each(control.name+": clear, and run the job", s.n, func() error { return errors.Join(rig.Together(s.n, 8, control.clear), s.drained(name)) })
 	}
 
 	// So many keys that fail also open the queue's own breaker, and would stop there.
 	closeQueue := func() { s.Check(c.ResetBreaker(ctx, name, queue.Target{})) }
 	s.each("breaker: open", s.n, func() error {
-		s.Check(together(s.n, 64, func(i int) error { down.Store(string(message(key(i), i)), true); return add("breaker", i) }))
+		s.Check(rig.Together(s.n, 64, func(i int) error { down.Store(string(message(key(i), i)), true); return add("breaker", i) }))
 		for closeQueue(); s.Redis.ZCard(ctx, "sluice:{"+name+"}:tripped").Val() < int64(s.n); closeQueue() {
 			s.Sleep(time.Millisecond)
 		}
@@ -66,7 +67,7 @@ func growthKeys(s *stage) {
 	s.idle("breaker: probe", s.n)
 	down.Clear()
 	s.each("breaker: reset, and run the job", s.n, func() error {
-		s.Check(together(s.n, 8, func(i int) error { return c.ResetBreaker(ctx, name, target("", i)) }))
+		s.Check(rig.Together(s.n, 8, func(i int) error { return c.ResetBreaker(ctx, name, target("", i)) }))
 		closeQueue()
 		return s.drained(name)
 	})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/bench/internal/rig"
 	"github.com/sluice/sluice/queue"
@@ -85,20 +84,11 @@ func (p Producer) Enqueue(t *rig.Trial, payloads []json.RawMessage) (sent Sent) 
 
 func (p Producer) oneByOne(ctx context.Context, n int, enqueue func(context.Context, int) error) ([]time.Duration, error) {
 	at := make([]time.Duration, n)
-	var callers errgroup.Group
-	for caller := range p.Callers {
-		callers.Go(func() error {
-			for i := caller; i < n; i += p.Callers {
-				if p.Gap > 0 {
-					time.Sleep(p.Gap)
-					at[i] = rig.Now()
-				}
-				if err := enqueue(ctx, i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return at, callers.Wait()
+	return at, rig.Together(n, p.Callers, func(i int) error {
+		if p.Gap > 0 {
+			time.Sleep(p.Gap)
+			at[i] = rig.Now()
+		}
+		return enqueue(ctx, i)
+	})
 }
