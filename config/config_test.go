@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -287,5 +288,17 @@ func TestShippedConfigsLoad(t *testing.T) {
 		} else if err := c.CheckHandlers(); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}
+	}
+}
+
+func TestTheManualsExampleHasItsHandlers(t *testing.T) {
+	manual, err := os.ReadFile("../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(manual), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if err := load(t, example).CheckHandlers(); err != nil {
+		t.Error(err)
 	}
 }
